@@ -1,0 +1,15 @@
+/* The commands, one file each. A command that fails leaves its one line in `error`. */
+#ifndef CONSUMER_CLI_COMMANDS_H
+#define CONSUMER_CLI_COMMANDS_H
+
+#include "consumer/cli/settings.h"
+
+bool command_run(const struct settings *settings, struct error *error);
+bool command_filter(const struct settings *settings, struct error *error);
+bool command_rebuild(const struct settings *settings, struct error *error);
+bool command_audit(const struct settings *settings, struct error *error);
+bool command_check(const struct settings *settings, struct error *error);
+bool command_status(const struct settings *settings, struct error *error);
+bool command_query(const struct settings *settings, struct error *error);
+
+#endif

@@ -1,0 +1,63 @@
+/* Gives records their verdicts, a batch at a time. It does no I/O: time is passed in, and what is
+ * remembered is asked of a callback. One thread uses a decider. */
+#ifndef CONSUMER_DECIDE_DECIDER_H
+#define CONSUMER_DECIDE_DECIDER_H
+
+#include "consumer/decide/rules.h"
+#include "consumer/decide/verdict.h"
+#include "consumer/order/record.h"
+
+/* A timestamp further ahead of the wall clock than this counts as none. */
+enum {
+    DECIDER_AHEAD_MAX_MS = 60 * 60 * 1000
+};
+
+enum decider_found {
+    DECIDER_FOUND,
+    DECIDER_ABSENT,
+    DECIDER_FAILED
+};
+
+/* The entries of earlier batches. `hash` is the key's entry_hash(). */
+struct decider_memory {
+    void *context;
+    void (*prefetch)(void *context, uint64_t hash);
+    enum decider_found (*lookup)(void *context, struct slice key, uint64_t hash,
+                                 struct entry *entry);
+};
+
+/* Its slices last until the next decider_begin(). */
+struct decision {
+    enum verdict verdict;
+    uint32_t rule;
+    struct slice reason; /* printable text; empty for `accepted` */
+    bool has_original;   /* `original` is the entry that it matched */
+    struct entry original;
+    int32_t output_hash; /* murmur2 of what `output_partition` chooses; -1 for the input's number */
+};
+
+struct decider;
+
+/* `rules` must outlive the decider. */
+struct decider *decider_create(const struct rules *rules, uint32_t shard,
+                               struct decider_memory memory);
+void decider_destroy(struct decider *decider);
+
+/* Starts a batch, and forgets the pending entries of the last one. */
+void decider_begin(struct decider *decider, int64_t horizon_ms, int64_t now_ms);
+
+/* Decides records in order; a batch may take any number of calls. False if a lookup failed. */
+bool decider_decide(struct decider *decider, const struct record *records, size_t count,
+                    struct decision *decisions);
+
+/* For a rebuild: remembers what an earlier verdict on this record left behind (the keys of an
+ * accepted order, a debounced id, a sliding renewal), never shortening what is already remembered.
+ * `original` is where a debounced record's original was read, or NULL. Records that belong to
+ * another shard are left out. False if a lookup failed. */
+bool decider_remember(struct decider *decider, const struct record *record, enum verdict verdict,
+                      const struct place *original);
+
+/* The batch's new entries, encoded, in the order in which to apply them. */
+struct slice decider_entries(const struct decider *decider);
+
+#endif

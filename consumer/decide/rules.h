@@ -1,0 +1,39 @@
+/* The settings that decide a record, checked and compiled. Constant once made, so threads share
+ * them. */
+#ifndef CONSUMER_DECIDE_RULES_H
+#define CONSUMER_DECIDE_RULES_H
+
+#include "state/base/error.h"
+#include "state/format/journal.h"
+
+#include <jansson.h>
+
+struct rules;
+
+/* Reads the rule settings of the top level, `rules`, `shards`, `route`, `partitioner` and
+ * `output_partition`, and passes over other top-level keys. On a mistake it returns NULL, and the
+ * error starts with the JSON Pointer of the setting, as in "/rules/1/window: expected ...". */
+struct rules *rules_create(const json_t *settings, struct error *error);
+void rules_destroy(struct rules *rules);
+
+/* Rules are numbered from 0 in the file's order. The last is the top level, named "default". */
+size_t rules_count(const struct rules *rules);
+const char *rules_name(const struct rules *rules, size_t rule);
+
+/* The longest time for which any rule remembers a key after its record. */
+int64_t rules_window_max_ms(const struct rules *rules);
+/* The name of a setting in use that needs record timestamps, or NULL. */
+const char *rules_timestamp_setting(const struct rules *rules);
+/* Whether any rule lets records through unchecked. */
+bool rules_pass_unchecked(const struct rules *rules);
+
+/* The namespaces that keys are remembered in. A hash changes when, and only when, the same record
+ * could get another key in that namespace; it is stored, so it never changes between releases. */
+const struct journal_namespace *rules_namespaces(const struct rules *rules, size_t *count);
+/* Of `route` and `partitioner`, or 0 with one shard. */
+uint64_t rules_routing_hash(const struct rules *rules);
+
+/* Reads "90s", "1h30m", "500ms", "7d". */
+bool rules_parse_duration(const char *text, int64_t *duration_ms);
+
+#endif

@@ -1,0 +1,38 @@
+/* librdkafka handles with the user's properties, our defaults, and the settings that the promises
+ * rest on. */
+#ifndef CONSUMER_KAFKA_CLIENT_H
+#define CONSUMER_KAFKA_CLIENT_H
+
+#include "state/base/error.h"
+
+#include <librdkafka/rdkafka.h>
+
+struct kafka_property {
+    const char *name;
+    const char *value;
+};
+
+/* -b, -F and -X. Later properties beat earlier ones. */
+struct kafka_settings {
+    const char *brokers;
+    const struct kafka_property *properties;
+    size_t property_count;
+};
+
+/* False, with EXIT_USAGE, if librdkafka rejects a user's property or the promises rest on it. */
+bool kafka_property_check(struct kafka_property property, struct error *error);
+
+/* A configuration for kafka_client_open(). `own` ends at a NULL name, and beats everything else.
+ * A consumer is `read_committed`, reports partition ends, and neither commits nor resets. */
+rd_kafka_conf_t *kafka_client_configure(const struct kafka_settings *settings, rd_kafka_type_t type,
+                                        const struct kafka_property *own);
+/* Takes `conf` whatever happens. NULL if the properties do not fit together. */
+rd_kafka_t *kafka_client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct error *error);
+void kafka_client_close(rd_kafka_t *client);
+
+/* Waits for a first answer from the brokers. The error names the cause: no broker, a failed TLS
+ * handshake, wrong credentials. */
+bool kafka_client_reach(rd_kafka_t *client, const struct kafka_settings *settings,
+                        struct error *error);
+
+#endif

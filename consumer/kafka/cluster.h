@@ -1,0 +1,41 @@
+/* A process's link to the brokers for one deployment: it surveys the topics, makes the stage's own,
+ * and trims the journal. Its calls may be made from any thread. */
+#ifndef CONSUMER_KAFKA_CLUSTER_H
+#define CONSUMER_KAFKA_CLUSTER_H
+
+#include "consumer/kafka/client.h"
+#include "consumer/shard/log.h"
+#include "consumer/shard/topology.h"
+
+struct cluster;
+
+/* Borrows both. Changes nothing on the brokers. NULL if they cannot be reached. */
+struct cluster *cluster_open(const struct kafka_settings *settings, const struct topology *topology,
+                             struct error *error);
+void cluster_close(struct cluster *cluster);
+
+/* For admin requests. It belongs to the cluster. */
+rd_kafka_t *cluster_client(struct cluster *cluster);
+const struct kafka_settings *cluster_settings(const struct cluster *cluster);
+const struct topology *cluster_topology(const struct cluster *cluster);
+
+/* For commands that write: checks that the inputs and the engine topic exist, creates the journal
+ * and verdict topics where missing, and learns the topics' size limits. With `grow_journal`, a
+ * journal with fewer partitions than shards gets more; without, that is a stop. */
+bool cluster_prepare(struct cluster *cluster, bool grow_journal, struct error *error);
+
+/* The smallest `max.message.bytes` of the topics written to, once prepared. */
+size_t cluster_message_bytes_max(const struct cluster *cluster);
+
+/* Of the inputs, the engine topic, the verdict topic and the journal. */
+enum log_status cluster_survey(struct cluster *cluster, struct survey *survey, struct error *error);
+
+/* Starts a thread that surveys at intervals, for cluster_survey_news(). */
+void cluster_watch(struct cluster *cluster);
+/* Replaces `survey` if a later one was made. Does not wait. */
+bool cluster_survey_news(struct cluster *cluster, struct survey *survey);
+
+/* Asks for the journal's records before `offset` to be deleted. Closing waits for the answer. */
+void cluster_trim(struct cluster *cluster, int32_t partition, int64_t offset);
+
+#endif

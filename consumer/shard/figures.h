@@ -1,0 +1,55 @@
+/* What a shard shows of itself, for logs, metrics and queries. Times are by the wall clock. */
+#ifndef CONSUMER_SHARD_FIGURES_H
+#define CONSUMER_SHARD_FIGURES_H
+
+#include "consumer/decide/verdict.h"
+#include "state/format/journal.h"
+#include "state/store/store.h"
+
+enum {
+    HISTOGRAM_BOUND_COUNT = 14
+};
+extern const int64_t histogram_bounds_us[HISTOGRAM_BOUND_COUNT];
+
+struct histogram {
+    uint64_t
+        counts[HISTOGRAM_BOUND_COUNT + 1]; /* up to each bound, not cumulative; then the rest */
+    uint64_t sum_us;
+};
+
+void histogram_add(struct histogram *histogram, int64_t value_us);
+
+enum shard_role {
+    SHARD_IDLE,      /* neither owned nor followed here */
+    SHARD_RESTORING, /* following, and behind */
+    SHARD_STANDBY,   /* following, and caught up */
+    SHARD_OWNER,
+};
+
+const char *shard_role_name(enum shard_role role);
+
+struct shard_view {
+    enum shard_role role;
+    char owner[JOURNAL_NAME_BYTES]; /* the journal's last writer; empty if unknown */
+    char owner_url[JOURNAL_NAME_BYTES];
+    /* When the brokers last gave the watermarks that the lags rest on; 0 if never. For an owner
+     * they also showed that no other instance had written to the journal. */
+    int64_t checked_ms;
+    int64_t committed_ms; /* when the newest batch applied was written */
+    int64_t horizon_ms;
+    int64_t input_lag;           /* offsets not yet decided; -1 if unknown */
+    int64_t journal_lag;         /* offsets not yet applied; -1 if unknown */
+    int64_t oldest_undecided_ms; /* a lower bound on its timestamp; 0 if there is none */
+    struct store_figures store;
+
+    /* Since the process started. */
+    uint64_t verdicts[VERDICT_COUNT];
+    uint64_t commits;
+    uint64_t recoveries;
+    struct histogram commit_time;
+    struct histogram order_latency; /* from a record's timestamp to its commit */
+    int64_t slowest_turn_us;        /* of batches */
+    int64_t slowest_apply_us;       /* of the store's work in one turn, as owner */
+};
+
+#endif

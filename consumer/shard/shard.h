@@ -1,0 +1,95 @@
+/* One shard: follow the journal, claim it, then decide batches until something goes wrong, and
+ * follow again. One thread steps a shard; shard_view() and shard_query() may be called from any. */
+#ifndef CONSUMER_SHARD_SHARD_H
+#define CONSUMER_SHARD_SHARD_H
+
+#include "consumer/decide/decider.h"
+#include "consumer/shard/figures.h"
+#include "consumer/shard/log.h"
+#include "consumer/shard/topology.h"
+#include "state/store/store.h"
+
+enum start_kind {
+    START_UNSET,
+    START_EARLIEST,
+    START_LATEST,
+    START_TIME
+};
+
+struct start_at {
+    enum start_kind kind;
+    int64_t time_ms;
+};
+
+/* --accept-gap. Bare, it serves once: not again until a start without it. With the time that a stop
+ * printed, it serves only a shard that has committed nothing since. */
+struct gap_licence {
+    bool given;
+    int64_t stopped_ms; /* 0 if bare */
+};
+
+/* What is known of the order that a duplicate repeats, for its verdict record. */
+struct shard_results {
+    void *context;
+    /* Called on the shard's thread. Writes up to SHARD_RESULT_HEADERS_MAX headers, with their bytes
+     * static or in `arena`, and returns how many. */
+    size_t (*describe)(void *context, const struct entry *original, struct arena *arena,
+                       struct record_header *headers);
+};
+enum {
+    SHARD_RESULT_HEADERS_MAX = 4
+};
+
+/* The same for all shards of a process, and borrowed by them. */
+struct shard_settings {
+    struct topology topology;
+    const struct rules *rules;
+    int64_t grace_ms;
+    struct start_at start_at;
+    struct gap_licence accept_gap;
+    bool exit_at_end;
+    size_t batch_records_max;
+    size_t batch_bytes_max;
+    uint64_t breaker_records; /* stop at this many `invalid` or `misrouted` in a row; 0 never */
+    const char *owner;        /* this instance's name */
+    const char *owner_url;    /* where it answers queries, or empty */
+    /* The command line after the command's name, without --start-at and --accept-gap, quoted for a
+     * shell and free of secrets. Stops print it as part of the way on. */
+    const char *arguments;
+    struct shard_results results; /* zeroed without --results */
+};
+
+enum shard_outcome {
+    SHARD_GOING,
+    SHARD_AT_END,  /* with `exit_at_end`, all that the inputs held at the start is decided */
+    SHARD_STOPPED, /* see the error */
+};
+
+struct shard;
+
+/* Borrows everything that it is given, except the `store` struct itself. */
+struct shard *shard_create(const struct shard_settings *settings, uint32_t index, struct log *log,
+                           const struct store_options *store);
+/* Ends the shard's work in good order: drops the producer and flushes the store. */
+void shard_finish(struct shard *shard);
+/* Without shard_finish() first, this leaves what a crash would. */
+void shard_destroy(struct shard *shard);
+
+/* One bounded turn, such as one batch. No transaction is open between turns. */
+enum shard_outcome shard_step(struct shard *shard, struct error *error);
+
+/* As of the last turn. */
+void shard_view(struct shard *shard, struct shard_view *view);
+/* Records committed by this process: rules_count() rows of VERDICT_COUNT. */
+void shard_verdict_counts(struct shard *shard, uint64_t *counts);
+
+struct shard_answer {
+    struct entry entry;             /* borrows the key */
+    char topic[JOURNAL_NAME_BYTES]; /* the name of the original's topic */
+};
+
+/* Looks a key up in committed state, at least as new as a view taken before the call. Entries that
+ * expired before the horizon are STORE_ABSENT; a closed store is STORE_FAILED. */
+enum store_status shard_query(struct shard *shard, struct slice key, struct shard_answer *answer);
+
+#endif

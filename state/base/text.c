@@ -1,0 +1,48 @@
+#include "state/base/text.h"
+
+#include <stdio.h>
+
+size_t text_utf8_length(struct slice bytes) {
+    if (bytes.size == 0) {
+        return 0;
+    }
+    uint8_t lead = bytes.data[0];
+    if (lead < 0x80) {
+        return 1;
+    }
+    size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+    if (lead < 0xc2 || lead > 0xf4 || bytes.size < length) {
+        return 0;
+    }
+    /* The second byte's range rules out overlong forms, surrogates and what is past U+10FFFF. */
+    uint8_t low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    uint8_t high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    for (size_t i = 1; i < length; i++, low = 0x80, high = 0xbf) {
+        if (bytes.data[i] < low || bytes.data[i] > high) {
+            return 0;
+        }
+    }
+    return length;
+}
+
+static bool is_control(const uint8_t *character) {
+    return character[0] < 0x20 || character[0] == 0x7f ||
+           (character[0] == 0xc2 && character[1] < 0xa0);
+}
+
+void text_append_printable(struct buffer *out, struct slice bytes) {
+    while (bytes.size > 0) {
+        size_t length = text_utf8_length(bytes);
+        if (length == 0 || is_control(bytes.data)) {
+            length = 1;
+            buffer_printf(out, "\\x%02x", bytes.data[0]);
+        } else {
+            buffer_append(out, bytes.data, length);
+        }
+        bytes = slice_after(bytes, length);
+    }
+}
+
+void text_copy(char *field, size_t size, const char *text) {
+    (void)snprintf(field, size, "%s", text);
+}

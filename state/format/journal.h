@@ -1,0 +1,138 @@
+/* Journal records as bytes. docs/formats.md gives the layout.
+ *
+ * Every batch record carries the whole header, so the newest one says all that there is to know
+ * about a shard except its entries.
+ */
+#ifndef STATE_FORMAT_JOURNAL_H
+#define STATE_FORMAT_JOURNAL_H
+
+#include "state/format/entry.h"
+
+enum {
+    JOURNAL_VERSION = 1,
+    JOURNAL_NAME_BYTES = 256, /* Kafka's topic names have at most 249 */
+};
+
+enum journal_kind {
+    JOURNAL_BATCH = 1,
+    JOURNAL_CLAIM = 2,      /* only the fields up to `owner_url` */
+    JOURNAL_REBUILD = 3,    /* entries of a generation that does not count yet */
+    JOURNAL_COMPLETION = 4, /* the batch record that makes its generation count */
+};
+
+/* All zeros where the broker or the client library has no topic ids. */
+struct journal_id {
+    uint8_t bytes[16];
+};
+
+/* A generation's list of topics only grows, since entries refer to it by index. */
+struct journal_topic {
+    char name[JOURNAL_NAME_BYTES];
+    struct journal_id id;
+};
+
+/* A namespace in use, with a hash of how its keys are made. */
+struct journal_namespace {
+    char name[JOURNAL_NAME_BYTES];
+    uint64_t definition_hash;
+};
+
+struct journal_position {
+    uint32_t topic;
+    int32_t partition;
+    int64_t offset;       /* everything before it is decided */
+    int64_t record_end;   /* only markers and aborted records lie from here to `offset` */
+    int32_t leader_epoch; /* of the record before `record_end`, or -1 */
+    int64_t start_offset; /* where the deployment started: it never decided what lies before */
+    int64_t progress_ms;  /* for the horizon, or -1 */
+};
+
+enum journal_gap_kind {
+    JOURNAL_GAP_DELETED = 1,   /* [from, to) was deleted unread */
+    JOURNAL_GAP_TRUNCATED = 2, /* decided up to `from`, read again from `to` */
+    JOURNAL_GAP_REPLACED = 3,  /* the same, in a re-created topic or another cluster */
+    JOURNAL_GAP_HISTORY = 4,   /* a rebuild found [from, to) of its history cut */
+};
+
+/* A loss that an operator accepted. `partition` is -1 where a whole output topic is meant. */
+struct journal_gap {
+    enum journal_gap_kind kind;
+    uint32_t topic;
+    int32_t partition;
+    int64_t from_offset;
+    int64_t to_offset;
+    int64_t accepted_ms;
+};
+
+/* A zeroed header is empty and ready. It owns its arrays. */
+struct journal_header {
+    enum journal_kind kind;
+    int64_t written_ms;
+    bool accepts_gaps; /* the writer was started with a bare --accept-gap */
+    char owner[JOURNAL_NAME_BYTES];
+    char owner_url[JOURNAL_NAME_BYTES]; /* empty without --listen */
+
+    struct journal_id deployment;
+    uint64_t generation; /* from 1 */
+    uint32_t shard;
+    uint32_t shard_count;
+    uint64_t routing_hash;  /* of `route` and `partitioner`; 0 with one shard */
+    uint64_t sequence;      /* from 1 in each generation and shard */
+    uint64_t oldest_needed; /* all entries of earlier sequences expired before the horizon */
+    int64_t horizon_ms;     /* 0 until it first rises */
+    uint64_t keys_held;     /* the writer's estimate, for reports */
+    char cluster_id[JOURNAL_NAME_BYTES];
+    uint32_t output_topic;
+
+    struct journal_topic *topics;
+    size_t topic_count;
+    struct journal_namespace *namespaces;
+    size_t namespace_count;
+    struct journal_position *positions;
+    size_t position_count;
+    struct journal_gap *gaps;
+    size_t gap_count;
+};
+
+/* What one Kafka record holds beside the header. A batch counts only with all its parts. */
+struct journal_part {
+    uint32_t index;
+    bool last;
+    struct slice entries; /* whole entries, one after the other */
+    uint64_t checksum;    /* set by decoding */
+};
+
+enum journal_decoding {
+    JOURNAL_DECODED,
+    JOURNAL_DAMAGED, /* cut, altered, or not a journal record at all */
+    JOURNAL_TOO_NEW, /* intact, in a format version above JOURNAL_VERSION */
+};
+
+/* Appends the next part of a batch to `out`, with as many of `*entries` as fit `bytes_max` (at
+ * least one), and takes them off `*entries`. The part that leaves none is the last. */
+void journal_encode(struct buffer *out, const struct journal_header *header, uint32_t part_index,
+                    struct slice *entries, size_t bytes_max);
+
+/* `part` borrows from `bytes`. Unless decoded, `header` holds nothing of use. */
+enum journal_decoding journal_decode(struct slice bytes, struct journal_header *header,
+                                     struct journal_part *part);
+
+void journal_header_copy(struct journal_header *to, const struct journal_header *from);
+void journal_header_free(struct journal_header *header);
+
+/* The topic's index, added with no id if it is new. */
+uint32_t journal_topic_number(struct journal_header *header, const char *name);
+/* NULL if the header has none for this partition. */
+struct journal_position *journal_find_position(const struct journal_header *header,
+                                               const char *topic, int32_t partition);
+/* Adding moves the array, so earlier pointers into it go stale. */
+struct journal_position *journal_add_position(struct journal_header *header, const char *topic,
+                                              int32_t partition, int64_t start_offset);
+void journal_add_gap(struct journal_header *header, struct journal_gap gap);
+
+bool journal_id_known(struct journal_id id);
+/* Whether both are known, and differ. */
+bool journal_id_differs(struct journal_id left, struct journal_id right);
+bool journal_same_generation(const struct journal_header *left, const struct journal_header *right);
+
+#endif
