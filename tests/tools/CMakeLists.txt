@@ -1,0 +1,19 @@
+# Load, oracle and the benchmark's floor. None of them links any of the stage's libraries.
+add_library(tools_common STATIC table.c timing.c tool.c traffic.c)
+target_include_directories(tools_common PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_definitions(tools_common PUBLIC _GNU_SOURCE)
+target_link_libraries(tools_common PUBLIC PkgConfig::rdkafka)
+
+function(add_tool name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE mimalloc_lib tools_common)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+add_tool(order-load load.c)
+add_tool(order-oracle oracle.c ledger.c)
+target_link_libraries(order-oracle PRIVATE PkgConfig::xxhash)
+add_tool(order-copy copy.c)
+add_tool(order-ask ask.c)
+
+add_custom_target(tools DEPENDS order-load order-oracle order-copy order-ask)

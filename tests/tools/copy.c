@@ -1,0 +1,136 @@
+/* order-copy: the benchmark's floor. What any exactly-once stage on librdkafka must pay. */
+#include "tests/tools/tool.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char about[] =
+    "Copies a topic, partition for partition, in transactions that also commit the group's\n"
+    "offsets, with the stage's allocator, client settings and batch size. It decides nothing\n"
+    "and adds no header. Starts at the earliest offset, and runs until SIGTERM.";
+
+enum {
+    TIMEOUT_MS = 30000,
+    IDLE_WAIT_MS = 100
+};
+
+static const char *const consumer_settings[] = {
+    "isolation.level=read_committed",
+    "enable.auto.commit=false",
+    NULL,
+};
+
+static const char *const producer_settings[] = {
+    "retry.backoff.ms=1",
+    NULL,
+};
+
+struct copy {
+    rd_kafka_t *consumer;
+    rd_kafka_t *producer;
+    rd_kafka_queue_t *queue;
+    rd_kafka_topic_t *output;
+    rd_kafka_consumer_group_metadata_t *group;
+    rd_kafka_topic_partition_list_t *positions;
+    rd_kafka_message_t **batch;
+    int64_t batch_records_max;
+};
+
+static size_t read_batch(struct copy *copy) {
+    const ssize_t first = rd_kafka_consume_batch_queue(copy->queue, IDLE_WAIT_MS, copy->batch, 1);
+    if (first <= 0) {
+        return 0;
+    }
+    const size_t count =
+        1 + (size_t)rd_kafka_consume_batch_queue(copy->queue, 0, copy->batch + 1,
+                                                 (size_t)copy->batch_records_max - 1);
+    for (size_t i = 0; i < count; i++) {
+        const rd_kafka_message_t *message = copy->batch[i];
+        if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            tool_fail("consume: %s", rd_kafka_message_errstr(message));
+        }
+        copy->positions->elems[message->partition].offset = message->offset + 1;
+    }
+    return count;
+}
+
+/* The batch outlives its transaction, so values are not copied. */
+static void forward(const struct copy *copy, const rd_kafka_message_t *message) {
+    const rd_kafka_vu_t fields[] = {
+        {RD_KAFKA_VTYPE_RKT, {.rkt = copy->output}},
+        {RD_KAFKA_VTYPE_PARTITION, {.i32 = message->partition}},
+        {RD_KAFKA_VTYPE_KEY, {.mem = {message->key, message->key_len}}},
+        {RD_KAFKA_VTYPE_VALUE, {.mem = {message->payload, message->len}}},
+        {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = rd_kafka_message_timestamp(message, NULL)}},
+    };
+    tool_produce(copy->producer, fields, TOOL_COUNT(fields));
+}
+
+static void commit_batch(const struct copy *copy, size_t count) {
+    tool_check(rd_kafka_begin_transaction(copy->producer), "begin");
+    tool_check(rd_kafka_send_offsets_to_transaction(copy->producer, copy->positions, copy->group,
+                                                    TIMEOUT_MS),
+               "send offsets");
+    for (size_t i = 0; i < count; i++) {
+        forward(copy, copy->batch[i]);
+    }
+    tool_check(rd_kafka_commit_transaction(copy->producer, TIMEOUT_MS), "commit");
+    for (size_t i = 0; i < count; i++) {
+        rd_kafka_message_destroy(copy->batch[i]);
+    }
+}
+
+static void assign(struct copy *copy, const char *input) {
+    const int32_t count = tool_partition_count(copy->consumer, input);
+    copy->positions = rd_kafka_topic_partition_list_new(count);
+    for (int32_t partition = 0; partition < count; partition++) {
+        rd_kafka_topic_partition_list_add(copy->positions, input, partition)->offset = 0;
+    }
+    const rd_kafka_resp_err_t error = rd_kafka_assign(copy->consumer, copy->positions);
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        tool_fail("assign: %s", rd_kafka_err2str(error));
+    }
+    copy->queue = rd_kafka_queue_get_consumer(copy->consumer);
+    copy->group = rd_kafka_consumer_group_metadata(copy->consumer);
+}
+
+int main(int argc, char **argv) {
+    static struct copy copy = {.batch_records_max = 20000};
+    const char *brokers = NULL;
+    const char *input = NULL;
+    const char *output = NULL;
+    const char *group = NULL;
+    struct tool_list properties = {0};
+    const struct tool_flag flags[] = {
+        {"brokers", "HOST:PORT[,...]", .text = &brokers},
+        {"input", "the topic to read", .text = &input},
+        {"output", "a topic with as many partitions", .text = &output},
+        {"group", "the group id and transactional id", .text = &group},
+        {"batch-records", "the most in one transaction", .number = &copy.batch_records_max},
+        {"set", "librdkafka properties, name=value", .list = &properties},
+    };
+    tool_parse(argc, argv, about, flags, TOOL_COUNT(flags));
+    if (copy.batch_records_max < 2) {
+        tool_fail("--batch-records must be at least 2");
+    }
+    tool_catch_signals();
+
+    rd_kafka_conf_t *conf = tool_configure(brokers, consumer_settings, &properties);
+    tool_set(conf, "group.id", group);
+    copy.consumer = tool_open(RD_KAFKA_CONSUMER, conf);
+    conf = tool_configure(brokers, producer_settings, &properties);
+    tool_set(conf, "transactional.id", group);
+    copy.producer = tool_open(RD_KAFKA_PRODUCER, conf);
+    copy.output = rd_kafka_topic_new(copy.producer, output, NULL);
+    copy.batch = tool_allocate((size_t)copy.batch_records_max, sizeof(rd_kafka_message_t *));
+    tool_check(rd_kafka_init_transactions(copy.producer, TIMEOUT_MS), "init transactions");
+    assign(&copy, input);
+
+    while (!tool_stop_requested()) {
+        const size_t count = read_batch(&copy);
+        if (count > 0) {
+            commit_batch(&copy, count);
+        }
+    }
+    _Exit(EXIT_SUCCESS);
+}
