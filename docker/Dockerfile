@@ -1,0 +1,46 @@
+# From the top of the repository:
+#   docker build -f docker/Dockerfile -t order-dedup .
+ARG BASE_IMAGE=docker.io/library/debian:12-slim
+ARG MICROMAMBA_IMAGE=docker.io/mambaorg/micromamba:2
+
+FROM ${MICROMAMBA_IMAGE} AS micromamba
+
+# With micromamba at hand, scripts/setup takes the pinned libraries and not Debian's older ones.
+FROM ${BASE_IMAGE} AS toolchain
+COPY --from=micromamba /bin/micromamba /usr/local/bin/micromamba
+WORKDIR /src
+COPY scripts/setup scripts/setup
+RUN scripts/setup --build-only
+
+FROM toolchain AS build
+COPY . .
+RUN cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF \
+    && cmake --build build \
+    && cmake --install build --prefix /installed --strip
+
+FROM toolchain AS tests
+COPY scripts/kafka scripts/kafka
+COPY scripts/lib scripts/lib
+COPY tests/requirements.txt tests/requirements.txt
+RUN scripts/setup
+COPY . .
+RUN cmake -S . -B build -G Ninja && cmake --build build
+CMD ["scripts/test", "integration"]
+
+FROM ${BASE_IMAGE} AS runtime
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl tzdata \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --no-create-home --shell /usr/sbin/nologin order-dedup \
+    && install -d -o order-dedup -g order-dedup /var/lib/order-dedup
+COPY --from=build /installed /usr/local
+USER 10001:10001
+ENV ORDER_DEDUP_STATE_DIR=/var/lib/order-dedup \
+    ORDER_DEDUP_LISTEN=0.0.0.0:8080
+VOLUME /var/lib/order-dedup
+EXPOSE 8080
+HEALTHCHECK --interval=5s --timeout=3s --start-period=30s \
+    CMD curl -fsS "http://127.0.0.1:${ORDER_DEDUP_LISTEN##*:}/healthz"
+# No shell in between, so that SIGTERM reaches the stage.
+ENTRYPOINT ["order-dedup"]
+CMD ["run"]

@@ -1,0 +1,44 @@
+# `cmake --install`, and a .deb and a tarball from `cpack`.
+include(GNUInstallDirs)
+set(here "${CMAKE_CURRENT_LIST_DIR}")
+
+if(ORDER_DEDUP_DEPS AND EXISTS "${ORDER_DEDUP_DEPS}")
+  # The pinned libraries are on no other machine, so they go along, in a folder of their own.
+  set_target_properties(order-dedup PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/order-dedup")
+  install(TARGETS order-dedup RUNTIME_DEPENDENCY_SET bundled DESTINATION bin)
+  install(RUNTIME_DEPENDENCY_SET bundled DESTINATION lib/order-dedup
+          PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|resolv|rt)\\.so")
+  execute_process(COMMAND getconf GNU_LIBC_VERSION OUTPUT_VARIABLE glibc)
+  string(REGEX MATCH "[0-9.]+" glibc "${glibc}")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= ${glibc}), tzdata")
+else()
+  install(TARGETS order-dedup DESTINATION bin)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS tzdata)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+endif()
+
+# The program prints these from its table of settings.
+function(install_help format name destination)
+  set(file "${PROJECT_BINARY_DIR}/help/${name}")
+  file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/help")
+  install(CODE "execute_process(COMMAND \"$<TARGET_FILE:order-dedup>\" help --format ${format}
+                                OUTPUT_FILE \"${file}\" COMMAND_ERROR_IS_FATAL ANY)")
+  install(FILES "${file}" DESTINATION "${destination}")
+endfunction()
+install_help(man order-dedup.1 "${CMAKE_INSTALL_MANDIR}/man1")
+install_help(bash order-dedup "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
+
+install(FILES "${here}/order-dedup.service" DESTINATION lib/systemd/system)
+install(FILES "${here}/sysusers.conf" DESTINATION lib/sysusers.d RENAME order-dedup.conf)
+install(FILES README.md DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+install(DIRECTORY docs schemas DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "order-dedup maintainers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "A stream processor between a venue's order topics and its matching engine.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${here}/postinst")
+include(CPack)

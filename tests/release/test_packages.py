@@ -1,0 +1,95 @@
+"""Each way of installing gives a program that does the main job with its build tree gone."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT
+from release import check_main_job, clone, fresh_debian, inside, launcher, run
+
+pytestmark = pytest.mark.release
+
+OLD_LIBRARY_WARNING = r"librdkafka 2\.0\.2"
+INSTALLED_FILES = [
+    "share/man/man1/order-dedup.1",
+    "share/bash-completion/completions/order-dedup",
+    "lib/systemd/system/order-dedup.service",
+    "share/doc/order-dedup/docs/deploy.md",
+]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory) -> Path:
+    """From a clone, with the pinned libraries: prefix/ and packages/, and nothing else."""
+    top = tmp_path_factory.mktemp("built")
+    source = clone(top / "source")
+    pinned = f"-DORDER_DEDUP_DEPS={ROOT / '.deps' / 'native'}"
+    run("cmake", "-B", "build", "-G", "Ninja", "-DBUILD_TESTING=OFF", pinned, cwd=source)
+    run("cmake", "--build", "build", cwd=source)
+    run("cmake", "--install", "build", "--prefix", top / "prefix", cwd=source)
+    run("cpack", "--config", "build/CPackConfig.cmake", "-B", top / "packages", cwd=source)
+    shutil.rmtree(source)
+    shutil.rmtree(top / "packages" / "_CPack_Packages")
+    return top
+
+
+def install_deb(package: Path, root: Path) -> Path:
+    fresh_debian(root)
+    shutil.copy(package, root / "tmp")
+    run(*inside(root), "apt-get", "update")
+    run(*inside(root), "apt-get", "install", "-y", f"/tmp/{package.name}")
+    return launcher(root, "/usr/bin/order-dedup")
+
+
+def test_cmake_install(built, pipeline):
+    prefix = built / "prefix"
+    for name in INSTALLED_FILES:
+        assert (prefix / name).stat().st_size > 0
+    assert "--window" in run("man", "--local-file", prefix / INSTALLED_FILES[0])
+    run("bash", "-n", prefix / INSTALLED_FILES[1])
+    assert list(prefix.glob("share/doc/order-dedup/**/examples/*.json"))
+    assert str(ROOT) not in run("ldd", prefix / "bin" / "order-dedup")
+    check_main_job(pipeline, prefix / "bin" / "order-dedup")
+
+
+def test_the_tarball_on_a_fresh_system(built, pipeline, tmp_path):
+    root = fresh_debian(tmp_path / "root")
+    [tarball] = built.glob("packages/*.tar.gz")
+    run("tar", "-xf", tarball, "-C", root / "opt", "--strip-components=1")
+    (root / tmp_path.relative_to("/")).mkdir(parents=True)
+    check_main_job(pipeline, launcher(root, "/opt/bin/order-dedup"))
+
+
+def test_the_deb_on_a_fresh_system(built, pipeline, tmp_path):
+    [package] = built.glob("packages/*.deb")
+    root = tmp_path / "root"
+    program = install_deb(package, root)
+    (root / tmp_path.relative_to("/")).mkdir(parents=True)
+    assert not check_main_job(pipeline, program).lines(OLD_LIBRARY_WARNING)
+
+
+def test_the_systemd_unit_is_valid(built, tmp_path):
+    unit = (built / "prefix" / INSTALLED_FILES[2]).read_text()
+    path = tmp_path / "order-dedup.service"
+    path.write_text(unit.replace("ExecStart=", f"ExecStart={built}/prefix/bin/"))
+    # It exits 0 on a line that it does not understand, but prints a warning.
+    assert run("sh", "-c", f"systemd-analyze verify --man=no {path} 2>&1") == ""
+
+
+def test_a_build_on_debians_own_libraries_works_and_warns_once(pipeline, tmp_path):
+    builder = fresh_debian(tmp_path / "builder")
+    clone(builder / "src")
+    in_source = inside(builder, "--wd=/src")
+    run(*in_source, "env", "PATH=/usr/sbin:/usr/bin", "scripts/setup", "--build-only")
+    run(*in_source, "apt-get", "install", "-y", "file")
+    run(*in_source, "cmake", "-B", "build", "-G", "Ninja")
+    run(*in_source, "cmake", "--build", "build")
+    run(*in_source, "ctest", "--test-dir", "build", "--output-on-failure", "--no-tests=error")
+    run(*in_source, "cpack", "--config", "build/CPackConfig.cmake", "-G", "DEB")
+    [package] = builder.glob("src/*.deb")
+    root = tmp_path / "root"
+    program = install_deb(package, root)
+    shutil.rmtree(builder)
+    (root / tmp_path.relative_to("/")).mkdir(parents=True)
+    assert len(check_main_job(pipeline, program).lines(OLD_LIBRARY_WARNING)) == 1
