@@ -155,6 +155,13 @@ static struct text find_id(const rd_kafka_message_t *message) {
     return quote ? (struct text){start, (size_t)(quote - start)} : (struct text){0};
 }
 
+void ledger_expect(const struct ledger *ledger, const rd_kafka_message_t *message) {
+    const struct text id = find_id(message);
+    if (id.size > 0) {
+        table_prefetch(&ledger->orders, XXH3_64bits(id.bytes, id.size));
+    }
+}
+
 static void enter_order(struct ledger *ledger, struct text id, uint64_t side, uint64_t place) {
     if (id.size == 0) {
         return;

@@ -35,6 +35,9 @@ struct ledger *ledger_new(enum ledger_expectation expectation,
                           const struct ledger_partition *partitions, size_t count);
 void ledger_free(struct ledger *ledger);
 
+/* Only for speed: says that `message` will be entered shortly. */
+void ledger_expect(const struct ledger *ledger, const rd_kafka_message_t *message);
+
 /* Enters the next record of partitions[index]. The first findings of each kind go to stderr. */
 void ledger_enter(struct ledger *ledger, size_t index, const rd_kafka_message_t *message);
 

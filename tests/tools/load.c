@@ -89,7 +89,8 @@ static void open_producer(struct load *load, const char *brokers, const char *tr
         "enable.idempotence=true",
         "socket.nagle.disable=true",
         "reconnect.backoff.max.ms=500",
-        load->rate > 0 ? "linger.ms=1" : "linger.ms=20",
+        "queue.buffering.max.messages=30000", /* small enough to stay in the CPU's cache */
+        load->rate > 0 ? "linger.ms=1" : "linger.ms=3",
         NULL,
     };
     rd_kafka_conf_t *conf = tool_configure(brokers, defaults, properties);
@@ -112,11 +113,14 @@ static void run(struct load *load, bool transactional) {
     }
     send_all(load);
     rd_kafka_flush(load->producer, -1);
-    if (transactional) {
-        tool_check(rd_kafka_commit_transaction(load->producer, -1), "commit");
-    }
     printf("{\"records\":%" PRId64 ",\"orders\":%" PRId64 ",\"retries\":%" PRId64 "}\n", load->sent,
            load->sent - load->retries, load->retries);
+    if (transactional) {
+        while (!tool_stop_requested()) {
+            rd_kafka_poll(load->producer, 10);
+        }
+        tool_check(rd_kafka_commit_transaction(load->producer, -1), "commit");
+    }
 
     for (size_t i = 0; i < load->topic_names.count; i++) {
         rd_kafka_topic_destroy(load->topics[i]);
@@ -157,7 +161,7 @@ int main(int argc, char **argv) {
          .number = &load.start_ms},
         {"step-us", "with --start-ms, the time between positions", .number = &load.step_us},
         {"headers", "give each record a binary header", .toggle = &load.headers},
-        {"transaction", "a transactional id: the whole load becomes visible at once",
+        {"transaction", "a transactional id: send all, then commit at SIGTERM",
          .text = &transaction},
         {"set", "librdkafka properties, name=value", .list = &properties},
     };

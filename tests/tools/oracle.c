@@ -16,13 +16,14 @@ static const char about[] =
     "\"verdicts\"},\n"
     "the records read so far. The last adds \"orders\", a count for each verdict and each kind of\n"
     "finding, \"findings\", and the engine topic's timing: percentiles from a record's timestamp\n"
-    "to its arrival, and \"longest_gap_ms\" between arrivals.\n"
+    "to its arrival, and \"longest_gap_ms\" between arrivals in one partition.\n"
     "Exits 0 without findings, 1 with, and 2 if it could not read to the end.";
 
 enum {
     PARTITIONS_MAX = 1024,
     TOPICS_MAX = TOOL_LIST_MAX + 2,
-    POLL_RECORDS_MAX = 1000
+    POLL_RECORDS_MAX = 1000,
+    LOOKAHEAD_RECORDS = 8
 };
 
 struct oracle {
@@ -45,6 +46,8 @@ struct oracle {
 
     struct ledger *ledger; /* NULL when only timing */
     struct timing timing;
+    int64_t arrivals_us[PARTITIONS_MAX];
+    int64_t longest_gap_us;
     int64_t records[LEDGER_VERDICTS + 1];
     int64_t progress_due_us;
 };
@@ -61,10 +64,10 @@ static void open_clients(struct oracle *oracle) {
         "fetch.wait.max.ms=100",
         "fetch.error.backoff.ms=50",
         "reconnect.backoff.max.ms=500",
-        "queued.min.messages=300000",
+        "queued.min.messages=50000",
         "queued.max.messages.kbytes=131072",
 #if RD_KAFKA_VERSION >= 0x020200ff
-        "fetch.queue.backoff.ms=5",
+        "fetch.queue.backoff.ms=2",
 #endif
         NULL,
     };
@@ -128,6 +131,17 @@ static size_t index_of(const struct oracle *oracle, const rd_kafka_message_t *me
     tool_fail("a record from a topic that was not assigned");
 }
 
+/* Gaps are by partition, so that those still flowing cannot hide one that has stalled. */
+static void time_arrival(struct oracle *oracle, size_t index, const rd_kafka_message_t *message,
+                         int64_t now_us) {
+    const int64_t previous_us = oracle->arrivals_us[index];
+    if (previous_us > 0 && now_us - previous_us > oracle->longest_gap_us) {
+        oracle->longest_gap_us = now_us - previous_us;
+    }
+    oracle->arrivals_us[index] = now_us;
+    timing_add(&oracle->timing, rd_kafka_message_timestamp(message, NULL) * 1000, now_us);
+}
+
 static void take(struct oracle *oracle, const rd_kafka_message_t *message, int64_t now_us) {
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         oracle->positions[index_of(oracle, message)] = message->offset;
@@ -145,7 +159,7 @@ static void take(struct oracle *oracle, const rd_kafka_message_t *message, int64
     oracle->positions[index] = message->offset + 1;
     oracle->records[role]++;
     if (role == LEDGER_ENGINE) {
-        timing_add(&oracle->timing, rd_kafka_message_timestamp(message, NULL) * 1000, now_us);
+        time_arrival(oracle, index, message, now_us);
     }
     if (oracle->ledger != NULL) {
         ledger_enter(oracle->ledger, index, message);
@@ -168,6 +182,9 @@ static bool read_some(struct oracle *oracle) {
     }
     const int64_t now_us = tool_now_us();
     for (ssize_t i = 0; i < count; i++) {
+        if (oracle->ledger != NULL && i + LOOKAHEAD_RECORDS < count) {
+            ledger_expect(oracle->ledger, messages[i + LOOKAHEAD_RECORDS]);
+        }
         take(oracle, messages[i], now_us);
         rd_kafka_message_destroy(messages[i]);
     }
@@ -217,7 +234,7 @@ static int run(struct oracle *oracle, bool live) {
     }
     timing_print(&oracle->timing);
     timing_free(&oracle->timing);
-    printf("}\n");
+    printf(",\"longest_gap_ms\":%.2f}\n", (double)oracle->longest_gap_us / 1000);
     return findings > 0 ? TOOL_EXIT_FINDING : EXIT_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     FIRST_CAPACITY = 1024
@@ -39,16 +40,27 @@ static struct table_slot *find(const struct table *table, uint64_t hash) {
     return &table->slots[index];
 }
 
+/* Lookups are random, so huge pages spare most of them a TLB miss. */
+static struct table_slot *map_slots(size_t capacity) {
+    const size_t size = capacity * sizeof(struct table_slot);
+    void *slots = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (slots == MAP_FAILED) {
+        tool_fail("out of memory");
+    }
+    madvise(slots, size, MADV_HUGEPAGE);
+    return slots;
+}
+
 static void grow(struct table *table) {
-    const struct table old = *table;
+    struct table old = *table;
     table->capacity = old.capacity > 0 ? old.capacity * 2 : FIRST_CAPACITY;
-    table->slots = tool_allocate(table->capacity, sizeof *table->slots);
+    table->slots = map_slots(table->capacity);
     for (size_t i = 0; i < old.capacity; i++) {
         if (old.slots[i].hash != 0) {
             *find(table, old.slots[i].hash) = old.slots[i];
         }
     }
-    free(old.slots);
+    table_free(&old);
 }
 
 uint64_t *table_at(struct table *table, uint64_t hash) {
@@ -62,6 +74,14 @@ uint64_t *table_at(struct table *table, uint64_t hash) {
     return &slot->value;
 }
 
+void table_prefetch(const struct table *table, uint64_t hash) {
+    if (table->slots != NULL) {
+        __builtin_prefetch(&table->slots[hash & (table->capacity - 1)]);
+    }
+}
+
 void table_free(struct table *table) {
-    free(table->slots);
+    if (table->slots != NULL) {
+        munmap(table->slots, table->capacity * sizeof *table->slots);
+    }
 }

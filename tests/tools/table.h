@@ -29,6 +29,7 @@ struct table {
 
 /* The value for `hash`, which is 0 if it is new. */
 uint64_t *table_at(struct table *table, uint64_t hash);
+void table_prefetch(const struct table *table, uint64_t hash);
 void table_free(struct table *table);
 
 #endif

@@ -13,10 +13,6 @@ void timing_add(struct timing *timing, int64_t due_us, int64_t now_us) {
         latency_us = LATENCY_US_MAX;
     }
     ++*words_at(&timing->buckets, (size_t)(latency_us + BUCKET_US - 1) / BUCKET_US);
-    if (timing->count > 0 && now_us - timing->last_us > timing->longest_gap_us) {
-        timing->longest_gap_us = now_us - timing->last_us;
-    }
-    timing->last_us = now_us;
     timing->count++;
 }
 
@@ -33,10 +29,9 @@ static double percentile_ms(const struct timing *timing, int64_t thousandths) {
 }
 
 void timing_print(const struct timing *timing) {
-    printf("\"p50_ms\":%.2f,\"p99_ms\":%.2f,\"p999_ms\":%.2f,\"max_ms\":%.2f,"
-           "\"longest_gap_ms\":%.2f",
+    printf("\"p50_ms\":%.2f,\"p99_ms\":%.2f,\"p999_ms\":%.2f,\"max_ms\":%.2f",
            percentile_ms(timing, 500), percentile_ms(timing, 990), percentile_ms(timing, 999),
-           percentile_ms(timing, 1000), (double)timing->longest_gap_us / 1000);
+           percentile_ms(timing, 1000));
 }
 
 void timing_free(struct timing *timing) {

@@ -1,4 +1,4 @@
-/* Latency percentiles and the longest gap between events, in bounded memory. */
+/* Latency percentiles, in bounded memory. */
 #ifndef TESTS_TOOLS_TIMING_H
 #define TESTS_TOOLS_TIMING_H
 
@@ -10,14 +10,12 @@
 struct timing {
     struct words buckets;
     int64_t count;
-    int64_t last_us;
-    int64_t longest_gap_us;
 };
 
 /* Counts something that was due at `due_us` and happened at `now_us`. */
 void timing_add(struct timing *timing, int64_t due_us, int64_t now_us);
 
-/* Prints the JSON members p50_ms, p99_ms, p999_ms, max_ms and longest_gap_ms on stdout.
+/* Prints the JSON members p50_ms, p99_ms, p999_ms and max_ms on stdout.
  * Latencies are rounded up to 10 microseconds, and capped at a minute. */
 void timing_print(const struct timing *timing);
 

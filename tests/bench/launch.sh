@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# For scripts/demo and scripts/bench: set up, build, then run `python -m ARGUMENTS`.
+# ORDER_DEDUP_TEST_BINARY names a program that is built already, with the tools beside it.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/../.." && pwd)
+
+if [[ -z ${ORDER_DEDUP_TEST_BINARY:-} ]]; then
+    "$root/scripts/setup" --no-linters
+    echo "building build/order-dedup" >&2
+    cmake -S "$root" -B "$root/build" >/dev/null
+    log=$(cmake --build "$root/build" --parallel "$(nproc)" --target order-dedup tools 2>&1) ||
+        { echo "$log" >&2 && exit 1; }
+fi
+PYTHONPATH=$root/tests exec "$root/.deps/venv/bin/python" -u -m "$@"

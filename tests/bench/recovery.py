@@ -1,0 +1,156 @@
+"""How long orders wait when an instance is lost: restart, restore, and failover to a standby."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable
+
+from bench import peers
+from bench.deployment import NAMES, Deployment
+from bench.results import print_row
+from bench.rig import Rig
+from harness import Stage, wait_for
+
+RATE = 10_000
+STEADY_S = 1.0
+CATCH_UP_S = 600.0
+STANDBY_LAG_MAX = 10_000
+
+# The instances take turns as the victim. The second one's connections go through the relay.
+FAULTS = {"sigterm": "SIGTERM", "cut": "cut network", "kill": "kill -9", "freeze": "freeze"}
+GAP_TARGETS_S = {"sigterm": 1.5, "cut": 8, "kill": 8, "freeze": 8}
+
+
+def restart(rig: Rig) -> None:
+    """The first order after kill -9 and a restart; a restore from the journal to an empty disk."""
+    warm = rig.warm("ours")
+    deployment = warm.deployment
+    stage = deployment.start()
+    waits_s = []
+    for _ in range(rig.sizes.rounds):
+        # Killed straight after a burst, the store has the most that is not yet flushed.
+        deployment.backlog(rig.sizes.burst // 4)
+        deployment.drain()
+        stage.kill()
+        deployment.backlog(100)
+        began_s = time.monotonic()
+        stage = deployment.start()
+        deployment.drain()
+        waits_s.append(time.monotonic() - began_s)
+    rig.results.keep("restart_keys", deployment.keys)
+    rig.results.add("restart_s", max(waits_s), "slowest restart to first order, s", at_most=3)
+
+    stage.terminate()
+    shutil.rmtree(deployment.state_dir())
+    deployment.backlog(100)
+    began_s = time.monotonic()
+    stage = deployment.start()
+    deployment.drain()
+    restore_s = time.monotonic() - began_s
+    stage.terminate()
+    rig.results.add("restore_s", restore_s, f"restore of {deployment.keys:,} keys, s")
+    speedup = deployment.records / warm.speed.orders_per_s / restore_s
+    rig.results.add("ratio_restore_speed", speedup, "restore speed, over deciding", at_least=2)
+
+
+def _streams_status(stage: Stage) -> tuple[int, int, int]:
+    """Active tasks, standby tasks and changelog lag; zeros unless it is running."""
+    assert stage.running, stage.log[-3000:]
+    last = "".join(stage.lines(" active=")[-1:])
+    found = re.fullmatch(r"RUNNING active=(\d+) standby=(\d+) lag=(\d+)", last)
+    return (int(found[1]), int(found[2]), int(found[3])) if found else (0, 0, 0)
+
+
+class Pair:
+    """Two instances of a deployment: the `victim` works, and the `survivor` is ready to."""
+
+    def __init__(self, rig: Rig, deployment: Deployment) -> None:
+        self.rig = rig
+        self.deployment = deployment
+        self.is_ours = deployment.contender == "ours"
+        if not self.is_ours:
+            # Spares a long restore. The copy must not keep the first instance's identity.
+            shutil.copytree(
+                deployment.state_dir("a"),
+                deployment.state_dir("b"),
+                ignore=shutil.ignore_patterns("kafka-streams-process-metadata"),
+            )
+        self._turns = 0
+        self.survivor = self._start()
+        if self.is_ours:
+            self.survivor.wait_owning()
+
+    def _start(self) -> Stage:
+        instance = "ab"[self._turns % 2]
+        self._turns += 1
+        return self.deployment.start(
+            instance=instance,
+            brokers=self.rig.relay.address if instance == "b" else None,
+            streams=peers.STREAMS_FOR_FAILOVER,
+        )
+
+    def add_standby(self) -> None:
+        self.victim, self.survivor = self.survivor, self._start()
+        if self.is_ours:
+            self.survivor.wait_log("shard 0: standby", timeout_s=CATCH_UP_S)
+        else:
+            wait_for(self._streams_are_ready, "a Kafka Streams standby", CATCH_UP_S)
+
+    def _streams_are_ready(self) -> bool:
+        """Streams spreads tasks over both instances; each must stand by for the other's."""
+        victim_active, _, _ = _streams_status(self.victim)
+        active, standby, lag = _streams_status(self.survivor)
+        whole = active + standby == self.deployment.partitions
+        return whole and standby == victim_active > 0 and lag < STANDBY_LAG_MAX
+
+    def gap_s(self, fault: Callable[[], object]) -> float:
+        """The longest silence of any engine partition, from before `fault` until caught up."""
+        self.deployment.drain()
+        with self.deployment.reader() as reader:
+            reader.latest()
+            time.sleep(STEADY_S)
+            assert not self.survivor.lines("owning"), "the standby took over before the fault"
+            fault()
+            time.sleep(STEADY_S)
+            self.deployment.drain()
+            time.sleep(STEADY_S / 2)
+            assert not self.is_ours or self.survivor.lines("owning"), "the standby never took over"
+            return float(reader.stop()["longest_gap_ms"]) / 1000
+
+
+def _failover_gaps_s(rig: Rig, deployment: Deployment) -> dict[str, float]:
+    pair = Pair(rig, deployment)
+    faults: dict[str, Callable[[], object]] = {
+        "sigterm": lambda: pair.victim.process.terminate(),
+        "cut": rig.relay.connected.clear,
+        "kill": lambda: pair.victim.kill(),
+        "freeze": lambda: pair.victim.freeze(),
+    }
+    gaps_s = {}
+    with deployment.feed(RATE * 3600, rate=RATE) as load:
+        try:
+            for name in FAULTS:
+                pair.add_standby()
+                gaps_s[name] = pair.gap_s(faults[name])
+                pair.victim.kill()
+                rig.relay.connected.set()
+        finally:
+            rig.relay.connected.set()
+        load.process.terminate()
+    deployment.drain()
+    pair.survivor.terminate()
+    print_row(NAMES[deployment.contender], list(gaps_s.values()))
+    return gaps_s
+
+
+def failover(rig: Rig) -> None:
+    """The gap that a reader sees when the owner is lost under load, beside Kafka Streams."""
+    deployment = rig.warm("ours").deployment
+    print_row("gap, s", ["SIGTERM", "cut", "kill -9", "freeze"])
+    gaps_s = _failover_gaps_s(rig, deployment)
+    if "streams" not in rig.left_out:
+        for name, gap_s in _failover_gaps_s(rig, rig.warm("streams").deployment).items():
+            rig.results.keep(f"streams_gap_{name}_s", gap_s)
+    for name, gap_s in gaps_s.items():
+        label = f"gap on {FAULTS[name]}, s"
+        rig.results.add(f"gap_{name}_s", gap_s, label, at_most=GAP_TARGETS_S[name])
