@@ -4,7 +4,6 @@ import argparse
 import signal
 import sys
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 from harness import Kafka, LocalCluster, Pipeline, wait_for
@@ -79,9 +78,8 @@ def main() -> int:
     with (
         tempfile.TemporaryDirectory(prefix="order-dedup-demo-") as directory,
         LocalCluster(Path(directory, "kafka")) as cluster,
-        closing(Kafka(cluster.bootstrap)) as kafka,
     ):
-        pipeline = Pipeline(kafka, Path(directory))
+        pipeline = Pipeline(Kafka(cluster.bootstrap, {"log_level": 0}), Path(directory))
         try:
             report = storm(pipeline)
         except AssertionError:

@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal, Self
 
+from confluent_kafka import Consumer, TopicPartition
+
 from bench import peers
 from harness import Kafka, Stage, binary
 from tools import Report, Tool, run_tool
@@ -90,8 +92,11 @@ class Deployment:
     stages: list[Stage] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.kafka = Kafka(self.bootstrap)
+        self.kafka = Kafka(self.bootstrap, {"log_level": 0})
         self.app = self.kafka.name(self.contender)
+        # It only looks up the group's offsets, without waiting for open transactions.
+        watching = {"group.id": self.app, "isolation.level": "read_uncommitted"}
+        self._watcher = Consumer({**self.kafka.properties, **watching})
         self.directory = self.root / self.app
         self.directory.mkdir()
         self.live = self.kafka.create_topic("live", self.partitions, TOPIC_CONFIG)
@@ -111,6 +116,7 @@ class Deployment:
         self.kill_all()
         if failure:
             self.print_logs()
+        self._watcher.close()
         self.kafka.close()
         shutil.rmtree(self.directory)
 
@@ -191,8 +197,9 @@ class Deployment:
         }
         left, changed_s = -1, time.monotonic()
         while left != 0:
-            offsets = self.kafka.group_offsets(self.app)
-            now_left = sum(max(end - max(offsets.get(at, 0), 0), 0) for at, end in ends.items())
+            places = self._watcher.committed([TopicPartition(*at) for at in ends], STALL_S)
+            offsets = {(each.topic, each.partition): max(each.offset, 0) for each in places}
+            now_left = sum(max(end - offsets[at], 0) for at, end in ends.items())
             if now_left != left:
                 left, changed_s = now_left, time.monotonic()
                 yield left

@@ -10,9 +10,9 @@ from tools import Report
 
 RATE = 10_000
 SETTLE_S = 1.0
-# Past this many records, the JVM has compiled the hot path.
+# For the JIT: a backlog for the path of each record, then the real rate for that of each commit.
 JVM_WARM_UP_RECORDS = 300_000
-JVM_SETTLE_S = 6.0
+JVM_SETTLE_S = 10.0
 PERCENTILES = ["p50_ms", "p99_ms", "p999_ms"]
 
 

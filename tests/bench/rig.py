@@ -1,7 +1,7 @@
 """What scenarios share: the broker, loaded topics, and deployments that already hold keys."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -73,7 +73,7 @@ class Rig:
         cluster = cleanup.enter_context(LocalCluster(directory / "kafka", *options))
         self.relay.target_port = cluster.ports()[0]
         self.bootstrap = f"{HOST}:{cluster.ports('DIRECT')[0]}"
-        self.kafka = cleanup.enter_context(closing(Kafka(self.bootstrap)))
+        self.kafka = Kafka(self.bootstrap, {"log_level": 0})
 
     def orders(self, records: int) -> Orders:
         """A topic keyed by order id, with 10% retries and timestamps over the past six hours."""

@@ -154,14 +154,14 @@ public final class StreamsDedup {
     }
 
     public static void main(String[] arguments) throws InterruptedException {
-        KafkaStreams streams =
-            new KafkaStreams(topology(arguments[0].split(","), arguments[1]), settings(arguments));
+        Properties settings = settings(arguments);
+        KafkaStreams streams = new KafkaStreams(topology(arguments[0].split(","), arguments[1]), settings);
         streams.setUncaughtExceptionHandler(error -> StreamThreadExceptionResponse.SHUTDOWN_CLIENT);
         // By default an instance stays in the group, and its tasks wait out the session timeout.
         Runtime.getRuntime().addShutdownHook(new Thread(() -> streams.close(
             CloseOptions.groupMembershipOperation(CloseOptions.GroupMembershipOperation.LEAVE_GROUP))));
         streams.start();
-        while (!streams.state().hasCompletedShutdown()) {
+        while (settings.containsKey("num.standby.replicas") && !streams.state().hasCompletedShutdown()) {
             printStatus(streams);
             Thread.sleep(500);
         }
