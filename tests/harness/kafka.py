@@ -70,6 +70,7 @@ class Kafka:
         }
         self.prefix = f"t{uuid.uuid4().hex[:10]}"
         self.admin = AdminClient(self.properties)
+        self._group_readers: dict[str, Consumer] = {}
 
     def name(self, suffix: str) -> str:
         return f"{self.prefix}-{suffix}"
@@ -121,12 +122,20 @@ class Kafka:
         return self._offsets(topic, OffsetSpec.latest())
 
     def group_offsets(self, group: str) -> dict[tuple[str, int], int]:
-        """The group's committed offsets, by topic and partition."""
-        request = [ConsumerGroupTopicPartitions(group)]
-        found = self.admin.list_consumer_group_offsets(request)[group].result()
-        return {(each.topic, each.partition): each.offset for each in found.topic_partitions}
+        """The group's committed offsets in this object's topics, by topic and partition."""
+        # The admin client's call for this crashes Python while the group has no coordinator.
+        if group not in self._group_readers:
+            self._group_readers[group] = self._consumer(committed=False, group=group)
+        reader = self._group_readers[group]
+        topics = self.admin.list_topics(timeout=TIMEOUT_S).topics.items()
+        own = [
+            TopicPartition(t, p) for t, each in topics if self.prefix in t for p in each.partitions
+        ]
+        found = reader.committed(own, TIMEOUT_S)
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def set_group_offsets(self, group: str, offsets: Mapping[tuple[str, int], int]) -> None:
+        self.group_offsets(group)  # waits for a coordinator
         places = [TopicPartition(*where, offset) for where, offset in offsets.items()]
         request = [ConsumerGroupTopicPartitions(group, places)]
         self.admin.alter_consumer_group_offsets(request)[group].result()
@@ -207,11 +216,11 @@ class Kafka:
             consumer.close()
         return sorted(records, key=lambda record: (record.partition, record.offset))
 
-    def _consumer(self, committed: bool) -> Consumer:
+    def _consumer(self, committed: bool, group: str = "") -> Consumer:
         return Consumer(
             {
                 **self.properties,
-                "group.id": self.name("reader"),
+                "group.id": group or self.name("reader"),
                 "enable.auto.commit": False,
                 "enable.partition.eof": True,
                 "fetch.wait.max.ms": 20,
@@ -221,6 +230,8 @@ class Kafka:
         )
 
     def close(self) -> None:
+        while self._group_readers:
+            self._group_readers.popitem()[1].close()
         if own := [topic for topic in self.topics() if self.prefix in topic]:
             self.delete_topics(*own)
 
