@@ -1,0 +1,18 @@
+# The program's own objects, with fault points put around them by the linker.
+function(add_faulty_program name)
+  add_executable(${name} "${PROJECT_SOURCE_DIR}/consumer/cli/main.c" fault.c points.c ${ARGN})
+  target_link_libraries(${name} PRIVATE mimalloc_lib cli)
+  target_compile_options(${name} PRIVATE -ffunction-sections -fdata-sections)
+  target_link_options(${name} PRIVATE LINKER:--gc-sections)
+  foreach(symbol kafka_log_open kafka_log_close store_apply rd_kafka_produceva
+          rd_kafka_init_transactions rd_kafka_send_offsets_to_transaction
+          rd_kafka_commit_transaction)
+    target_link_options(${name} PRIVATE LINKER:--wrap=${symbol})
+  endforeach()
+endfunction()
+
+add_faulty_program(order-dedup-faults)
+
+add_faulty_program(order-dedup-undefended undefended.c)
+target_link_options(order-dedup-undefended PRIVATE
+                    LINKER:--wrap=rd_kafka_interceptor_add_on_request_sent)
