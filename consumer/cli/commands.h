@@ -11,5 +11,6 @@ bool command_audit(const struct settings *settings, struct error *error);
 bool command_check(const struct settings *settings, struct error *error);
 bool command_status(const struct settings *settings, struct error *error);
 bool command_query(const struct settings *settings, struct error *error);
+bool command_help(const struct settings *settings, struct error *error);
 
 #endif

@@ -1,0 +1,20 @@
+/* Small files that people write by hand. */
+#ifndef CONSUMER_CLI_TEXT_FILE_H
+#define CONSUMER_CLI_TEXT_FILE_H
+
+#include "state/base/buffer.h"
+#include "state/base/error.h"
+
+/* Appends the file to `text`, without a byte order mark. The error does not name the file. */
+bool text_file_read(const char *path, struct buffer *text, struct error *error);
+
+/* `start`, without UTF-8's byte order mark. */
+struct slice text_file_skip_mark(struct slice start);
+/* False, with the cure, if a file that starts so is UTF-16. */
+bool text_file_check_encoding(struct slice start, struct error *error);
+
+/* The line, from 1, of the value in valid `json` that `pointer` names, or else of the nearest one
+ * around it. The JSON Pointer ends at a colon and a space. */
+int text_file_json_line(struct slice json, const char *pointer);
+
+#endif
