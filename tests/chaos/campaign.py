@@ -1,0 +1,191 @@
+"""Steady load through several instances, with faults from several threads, judged by the oracle."""
+
+import contextlib
+import subprocess
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from chaos import faults
+from chaos.faults import Brokers, Deck, Target
+from chaos.instance import Instance
+from chaos.roles import wait_spread
+from chaos.traffic import Traffic
+from harness import Kafka, LocalCluster, Pipeline, binary
+from tools import Report
+
+INSTANCES = "abc"
+SHARDS = 4
+PARTITIONS = 4
+BROKER_SETTINGS = [
+    f"broker.session.timeout.ms={faults.BROKER_SESSION_TIMEOUT_S * 1000}",
+    "broker.heartbeat.interval.ms=500",
+    "replica.lag.time.max.ms=5000",
+    "leader.imbalance.check.interval.seconds=10",
+]
+RUN_FLAGS = [
+    *["-X", f"session.timeout.ms={faults.SESSION_TIMEOUT_S * 1000}"],
+    *["-X", "heartbeat.interval.ms=500"],
+]
+PROGRESS_INTERVAL_S = 10
+# No order for this long is a failure, although it breaks no promise.
+STALL_MAX_S = 120
+KINDS = [*faults.INSTANCE_DECK, *faults.BROKER_DECK, *faults.OFFSET_DECK]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Faults and load go on until there have been this many of each, and every kind of fault."""
+
+    faults: int
+    orders: int
+    records_per_s: int
+    broker_rest_s: float
+    offset_rest_s: float
+
+
+class Campaign:
+    def __init__(self, plan: Plan, seed: int, directory: Path) -> None:
+        self.plan = plan
+        self.seed = seed
+        self.directory = directory
+        self.fired: Counter[str] = Counter()
+        self.missed: Counter[str] = Counter()
+        self.instances: list[Instance] = []
+        self._dealt: Counter[str] = Counter()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
+        self._began = time.monotonic()
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self._began
+
+    def run(self) -> Report:
+        """The oracle's report, with the audit's exit status. Raises if the stage gives up."""
+        with contextlib.ExitStack() as stack:
+            brokers = self._deploy(stack)
+            pipeline = brokers.pipeline
+            traffic = stack.enter_context(self._start_traffic(pipeline))
+            self._harass(brokers, traffic)
+            records = traffic.stop_load()
+            self._drain(traffic, records)
+            for instance in self.instances:
+                assert instance.stage.terminate() == 0, f"{instance.stage.log_path}: SIGTERM failed"
+            report = traffic.oracle.stop()
+            print(traffic.oracle.log, end="")
+            assert report["input"] == records, "the oracle did not see all that was sent"
+            return {**report, "audit_status": audit(pipeline)}
+
+    def _deploy(self, stack: contextlib.ExitStack) -> Brokers:
+        options = ["--nodes", "3", "--heap", "1g", *(f"--set={each}" for each in BROKER_SETTINGS)]
+        cluster = stack.enter_context(LocalCluster(self.directory / "kafka", *options))
+        pipeline = Pipeline(Kafka(cluster.bootstrap, {"log_level": 0}), self.directory)
+        pipeline.create_topics(PARTITIONS)
+        pipeline.flags += ["--shards", str(SHARDS)]
+        for name in INSTANCES:
+            self.instances.append(Instance(name, pipeline, RUN_FLAGS))
+            stack.callback(self.instances[-1].close)
+        wait_spread([instance.stage for instance in self.instances], SHARDS)
+        return Brokers(cluster, pipeline)
+
+    def _start_traffic(self, pipeline: Pipeline) -> Traffic:
+        """Retries reach far back, to orders that only a restored store knows."""
+        return Traffic(
+            pipeline,
+            seed=self.seed,
+            rate=self.plan.records_per_s,
+            retry_distance_max=self.plan.orders // 10,
+            headers=True,
+        )
+
+    def _harass(self, brokers: Brokers, traffic: Traffic) -> None:
+        """Each instance, the brokers and the offsets have a thread, so that faults overlap."""
+        broker_rest = partial(self._over.wait, self.plan.broker_rest_s)
+        offset_rest = partial(self._over.wait, self.plan.offset_rest_s)
+        lanes = [
+            partial(self._lane, "brokers", faults.BROKER_DECK, brokers, broker_rest),
+            partial(self._lane, "group", faults.OFFSET_DECK, brokers.pipeline, offset_rest),
+        ]
+        for each in self.instances:
+            rest = partial(each.wait_working, commits=3, timeout_s=10)
+            lanes.append(partial(self._lane, each.name, faults.INSTANCE_DECK, each, rest))
+        with ThreadPoolExecutor(len(lanes)) as threads:
+            running = [threads.submit(lane) for lane in lanes]
+            try:
+                self._wait_fulfilled(running, traffic)
+            finally:
+                self._over.set()
+        for lane in running:
+            lane.result()
+
+    def _lane(
+        self, name: str, deck: Deck[Target], target: Target, rest: Callable[[], object]
+    ) -> None:
+        chance = Random(f"{self.seed} {name}")
+        while True:
+            rest()
+            if self._over.is_set():
+                return
+            kind = self._deal(deck, chance)
+            began_s = self.elapsed_s
+            fired = deck[kind][0](target, Random(chance.random()))
+            with self._lock, (self.directory / "faults.log").open("a") as log:
+                (self.fired if fired else self.missed)[kind] += 1
+                self._dealt[kind] -= not fired
+                outcome = "fired" if fired else "missed"
+                when = f"{time.strftime('%T')} {began_s:.1f}-{self.elapsed_s:.1f} s"
+                print(f"{when} {name}: {kind}: {outcome}", file=log)
+
+    def _deal(self, deck: Deck[Target], chance: Random) -> str:
+        """Kinds that have yet to fire come first, so that a short round has them all."""
+        with self._lock:
+            kinds = [kind for kind in deck if not self._dealt[kind]] or list(deck)
+            [kind] = chance.choices(kinds, [deck[kind][1] for kind in kinds])
+            self._dealt[kind] += 1
+            return kind
+
+    def _wait_fulfilled(self, lanes: list[Future[None]], traffic: Traffic) -> None:
+        for counts in self._progress(traffic):
+            assert traffic.load.process.poll() is None, f"the load has ended: {traffic.load.log}"
+            with self._lock:
+                enough = self.fired.total() >= self.plan.faults and len(self.fired) == len(KINDS)
+            if (enough and counts["engine"] >= self.plan.orders) or any(x.done() for x in lanes):
+                return
+
+    def _drain(self, traffic: Traffic, records: int) -> None:
+        for counts in self._progress(traffic):
+            for instance in self.instances:
+                instance.supervise()
+            if counts["decided"] >= records:
+                break
+        wait_spread([instance.stage for instance in self.instances], SHARDS)
+
+    def _progress(self, traffic: Traffic) -> Iterator[Report]:
+        """The oracle's counts, a few times a second, for as long as they rise."""
+        orders, risen_s, printed_s = 0, self.elapsed_s, self.elapsed_s
+        while True:
+            counts = traffic.counts()
+            if counts["engine"] > orders:
+                orders, risen_s = counts["engine"], self.elapsed_s
+            assert self.elapsed_s - risen_s < STALL_MAX_S, f"no order for {STALL_MAX_S} s"
+            if self.elapsed_s - printed_s >= PROGRESS_INTERVAL_S:
+                printed_s = self.elapsed_s
+                waiting = max(counts["input"] - counts["decided"], 0)
+                with self._lock:
+                    tally = f"{self.fired.total()} faults, {orders:,} orders, {waiting:,} waiting"
+                print(f"{printed_s:4.0f} s: {tally}")
+            yield counts
+            time.sleep(0.25)
+
+
+def audit(pipeline: Pipeline) -> int:
+    return subprocess.run(
+        [binary(), *pipeline.arguments("audit")], cwd=pipeline.directory
+    ).returncode

@@ -1,0 +1,226 @@
+"""The faults of a campaign. Each puts right what it broke, and returns whether it was seen to fire.
+
+A deck maps a fault's name to the fault and its number of cards.
+"""
+
+import shutil
+import signal
+import time
+from collections.abc import Callable
+from functools import partial
+from random import Random
+from typing import TypeVar
+
+from confluent_kafka import KafkaException
+
+from chaos.instance import Instance, happens_within, is_frozen
+from chaos.proxy import Api, Harm
+from chaos.roles import owned, roles
+from harness import LocalCluster, Pipeline, wait_for
+
+Target = TypeVar("Target")
+Deck = dict[str, tuple[Callable[[Target, Random], bool], int]]
+
+SESSION_TIMEOUT_S = 3
+BROKER_SESSION_TIMEOUT_S = 3
+FIRE_TIMEOUT_S = 8
+
+RECOVERY_POINTS = ["followed", "before-fence", "fenced", "claimed"]
+BATCH_POINTS = ["read", "begun", "decided", "send", "journaled", "committed", "applied"]
+TRAPPED_APIS = [
+    *[Api.END_TXN] * 4,
+    *[Api.PRODUCE] * 3,
+    *[Api.ADD_PARTITIONS_TO_TXN, Api.ADD_OFFSETS_TO_TXN, Api.TXN_OFFSET_COMMIT],
+    *[Api.FETCH, Api.HEARTBEAT],
+]
+
+
+def outage(chance: Random) -> None:
+    """Mostly a blip; one time in three, long enough for the shards to move."""
+    long = chance.random() < 1 / 3
+    time.sleep(chance.uniform(0.1, 1) + (SESSION_TIMEOUT_S + 1 if long else 0))
+
+
+def end_with_kill(instance: Instance) -> bool:
+    instance.stage.kill()
+    return instance.check_exit(-signal.SIGKILL)
+
+
+def kill(instance: Instance, chance: Random) -> bool:
+    fired = end_with_kill(instance)
+    if not instance.old_disk.exists():
+        instance.copy_disk()
+    outage(chance)
+    instance.start()
+    return fired
+
+
+def terminate(instance: Instance, _: Random) -> bool:
+    instance.stage.process.terminate()
+    fired = instance.check_exit(0)
+    instance.start()
+    return fired
+
+
+def freeze(instance: Instance, chance: Random) -> bool:
+    stage = instance.stage
+    stage.freeze()
+    fired = happens_within(FIRE_TIMEOUT_S, lambda: stage.running and is_frozen(stage.pid))
+    outage(chance)
+    stage.thaw()
+    return fired
+
+
+def at_point(action: str, instance: Instance, chance: Random) -> bool:
+    point = chance.choice(RECOVERY_POINTS + BATCH_POINTS)
+    count = 1 if point in RECOVERY_POINTS else chance.randint(1, 2000 if point == "send" else 5)
+    end_with_kill(instance)
+    instance.start(f"{point}:{count}:{action}")
+    stage = instance.stage
+    fired = happens_within(FIRE_TIMEOUT_S, lambda: stage.lines("fault fired"))
+    if fired and action == "freeze":
+        wait_for(lambda: is_frozen(stage.pid), "the freeze")
+        outage(chance)
+        stage.thaw()
+    else:
+        end_with_kill(instance)
+        instance.start()
+    return fired
+
+
+def remove_disk(instance: Instance) -> bool:
+    end_with_kill(instance)
+    held_state = any(instance.state_dir.rglob("CURRENT"))
+    shutil.rmtree(instance.state_dir)
+    instance.state_dir.mkdir()
+    return held_state
+
+
+def wipe_disk(instance: Instance, _: Random) -> bool:
+    fired = remove_disk(instance)
+    instance.start()
+    return fired
+
+
+def stale_disk(instance: Instance, _: Random) -> bool:
+    if not instance.old_disk.exists():
+        end_with_kill(instance)
+        instance.copy_disk()
+        instance.start()
+    if not instance.wait_working(commits=10, timeout_s=FIRE_TIMEOUT_S):
+        return False
+    fired = remove_disk(instance)
+    instance.old_disk.replace(instance.state_dir)
+    instance.start()
+    return fired
+
+
+def move_during_restore(instance: Instance, chance: Random) -> bool:
+    """It loses its disk, and leaves the group before it has restored what it was given."""
+    remove_disk(instance)
+    instance.start()
+    stage = instance.stage
+    happens_within(FIRE_TIMEOUT_S, lambda: stage.lines("restoring"))
+    left = terminate(instance, chance)
+    unfinished = [
+        shard
+        for shard in roles(stage).keys() - owned(stage)
+        if len(stage.lines(f"shard {shard}: restoring")) > 0
+        and not stage.lines(f"shard {shard}: restored")
+    ]
+    return left and bool(unfinished)
+
+
+def cut_off(every_broker: bool, instance: Instance, chance: Random) -> bool:
+    nodes = None if every_broker else [chance.choice(list(instance.proxy.routes))]
+    with instance.proxy.cut_off(nodes) as felt:
+        outage(chance)
+        return felt.is_set()
+
+
+def trap(harm: Harm, instance: Instance, chance: Random) -> bool:
+    set_trap = instance.proxy.set_trap(chance.choice(TRAPPED_APIS), harm)
+    fired = set_trap.fired.wait(2)
+    if fired and harm in (Harm.DELAY_REQUEST, Harm.DELAY_REPLY):
+        time.sleep(chance.uniform(0.05, 1))
+    instance.proxy.release(set_trap)
+    if fired and harm is Harm.DELAY_REQUEST:
+        return happens_within(2, lambda: set_trap.late_reply)
+    return fired
+
+
+INSTANCE_DECK: Deck[Instance] = {
+    "kill -9": (kill, 3),
+    "kill -9 at a step": (partial(at_point, "kill"), 2),
+    "SIGSTOP": (freeze, 3),
+    "SIGSTOP at a step": (partial(at_point, "freeze"), 1),
+    "SIGTERM": (terminate, 1),
+    "wiped disk": (wipe_disk, 1),
+    "stale disk": (stale_disk, 1),
+    "move during a restore": (move_during_restore, 1),
+    "cut off from one broker": (partial(cut_off, False), 2),
+    "cut off from all brokers": (partial(cut_off, True), 2),
+    **{harm.value: (partial(trap, harm), 8 if harm is Harm.DELAY_REQUEST else 4) for harm in Harm},
+}
+
+
+class Brokers:
+    """The cluster, which loses one node at a time: that is what replication 3 is meant to bear."""
+
+    def __init__(self, cluster: LocalCluster, pipeline: Pipeline) -> None:
+        self.cluster = cluster
+        self.pipeline = pipeline
+        self.nodes = range(1, len(cluster.ports()) + 1)
+
+    def in_sync(self) -> set[int]:
+        """The nodes that are in step for every partition."""
+        try:
+            topics = self.pipeline.kafka.admin.list_topics(timeout=2).topics.values()
+        except KafkaException:
+            return set()
+        partitions = [each for topic in topics for each in topic.partitions.values()]
+        return set(self.nodes).intersection(*(each.isrs for each in partitions))
+
+    def pid(self, node: int) -> int:
+        return int((self.cluster.directory / f"node-{node}" / "pid").read_text())
+
+    def wait_whole(self) -> None:
+        wait_for(lambda: self.in_sync() == set(self.nodes), "every replica to catch up", 180)
+
+
+def kill_broker(brokers: Brokers, chance: Random) -> bool:
+    node = chance.choice(brokers.nodes)
+    before = brokers.pid(node)
+    brokers.cluster.restart(node)
+    brokers.wait_whole()
+    return brokers.pid(node) != before
+
+
+def freeze_broker(brokers: Brokers, chance: Random) -> bool:
+    node = chance.choice(brokers.nodes)
+    brokers.cluster.signal(node, signal.SIGSTOP)
+    try:
+        fired = happens_within(FIRE_TIMEOUT_S, lambda: is_frozen(brokers.pid(node)))
+        time.sleep(chance.uniform(0.5, 2 * BROKER_SESSION_TIMEOUT_S))
+    finally:
+        brokers.cluster.signal(node, signal.SIGCONT)
+    brokers.wait_whole()
+    return fired
+
+
+BROKER_DECK: Deck[Brokers] = {
+    "broker kill -9": (kill_broker, 1),
+    "broker SIGSTOP": (freeze_broker, 2),
+}
+
+
+def reset_offsets(pipeline: Pipeline, _: Random) -> bool:
+    try:
+        offsets = pipeline.kafka.group_offsets(pipeline.app)
+        pipeline.kafka.set_group_offsets(pipeline.app, dict.fromkeys(offsets, 0))
+    except KafkaException:
+        return False
+    return any(offsets.values())
+
+
+OFFSET_DECK: Deck[Pipeline] = {"offsets reset to earliest": (reset_offsets, 1)}
