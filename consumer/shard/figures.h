@@ -17,7 +17,7 @@ struct histogram {
     uint64_t sum_us;
 };
 
-void histogram_add(struct histogram *histogram, int64_t value_us);
+void histogram_add(struct histogram *histogram, int64_t value_us, uint64_t times);
 
 enum shard_role {
     SHARD_IDLE,      /* neither owned nor followed here */

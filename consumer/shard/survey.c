@@ -65,3 +65,13 @@ bool survey_complete(const struct survey *survey) {
     }
     return true;
 }
+
+bool survey_topic_written(const struct survey *survey, const char *name) {
+    const struct survey_topic *topic = survey_topic(survey, name);
+    for (int32_t partition = 0; partition < topic->partition_count; partition++) {
+        if (topic->ranges[partition].high > 0) {
+            return true;
+        }
+    }
+    return false;
+}

@@ -33,6 +33,8 @@ void survey_free(struct survey *survey);
 /* A topic that was not surveyed has no partitions. */
 const struct survey_topic *survey_topic(const struct survey *survey, const char *name);
 struct survey_range survey_range(const struct survey *survey, const char *name, int32_t partition);
+/* Whether any of its partitions is known to have been written to. */
+bool survey_topic_written(const struct survey *survey, const char *name);
 /* Whether every partition's range is known. */
 bool survey_complete(const struct survey *survey);
 

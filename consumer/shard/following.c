@@ -1,0 +1,235 @@
+/* Follow and Claim: the only way in which a shard comes to own. */
+#include "consumer/shard/definition.h"
+#include "consumer/shard/internal.h"
+#include "state/base/logger.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    READ_RECORDS_MAX = 32, /* a journal record can be large */
+    READ_WAIT_MS = 20,     /* also how soon a standby notices an assignment */
+    /* An instance that cannot reach every broker leaves a shard to an owner heard from so lately.
+     */
+    OWNER_ALIVE_MS = 5000,
+};
+
+static struct survey_range journal_range(const struct shard *shard) {
+    return survey_range(&shard->survey, shard->settings->topology.journal, (int32_t)shard->index);
+}
+
+/* Reads on from where the follower asks. */
+static enum log_status seek(struct shard *shard) {
+    struct following *following = &shard->following;
+    int64_t offset = shard->follower.read_from;
+    struct survey_range range = journal_range(shard);
+    following->cursor = (struct log_cursor){
+        .topic = shard->settings->topology.journal,
+        .partition = (int32_t)shard->index,
+        .offset = offset,
+        .record_end = offset,
+        .leader_epoch = -1,
+    };
+    following->caught_up = false;
+    following->target_offset = range.high;
+    following->doubt_offset = -1;
+    following->first_offset = offset == LOG_EARLIEST ? range.low : offset;
+    following->progress = progress_start(shard_now_us(shard));
+    if (offset == LOG_EARLIEST && range.high > range.low) {
+        logger_info("shard %u: restoring from the journal's earliest offset, %" PRId64
+                    " offsets to read",
+                    shard->index, range.high - range.low);
+    }
+    return shard->log->calls->assign(shard->log, &following->cursor, 1);
+}
+
+static enum log_status start_over(struct shard *shard) {
+    follower_forget(&shard->follower);
+    return seek(shard);
+}
+
+enum log_status following_start(struct shard *shard) {
+    enum log_status status = shard_survey(shard);
+    if (status != LOG_OK) {
+        return status;
+    }
+    shard->state = STATE_FOLLOWING;
+    follower_start(&shard->follower, shard->store);
+    logger_info("shard %u: following the journal", shard->index);
+    return seek(shard);
+}
+
+/* Under a busy owner the journal never ends, so caught up means: past the survey before this. */
+void following_note_survey(struct shard *shard) {
+    struct following *following = &shard->following;
+    if (!following->cursor.at_end && following->cursor.offset < following->target_offset) {
+        following->caught_up = false;
+    }
+    following->target_offset = journal_range(shard).high;
+}
+
+static bool checkpoint_is_gone(const struct shard *shard) {
+    int64_t offset = shard->follower.checkpoint.offset;
+    int64_t high = journal_range(shard).high;
+    return shard->follower.verifying &&
+           (shard->following.cursor.offset > offset || (high >= 0 && high <= offset));
+}
+
+static enum log_status read_journal(struct shard *shard) {
+    struct log *log = shard->log;
+    struct record records[READ_RECORDS_MAX];
+    size_t count = 0;
+    enum log_status status =
+        log->calls->read(log, &shard->batch.arena, records, READ_RECORDS_MAX, READ_WAIT_MS, &count);
+    if (status != LOG_OK) {
+        return status == LOG_LOST && shard->state == STATE_FOLLOWING ? start_over(shard) : status;
+    }
+    for (size_t i = 0; i < count; i++) {
+        switch (follower_take(&shard->follower, records[i].value, records[i].place.offset,
+                              &log->error)) {
+        case FOLLOWER_TAKEN:
+            break;
+        case FOLLOWER_REWIND:
+            return seek(shard);
+        case FOLLOWER_STOPPED:
+            return LOG_STOP;
+        }
+    }
+    if (checkpoint_is_gone(shard)) {
+        return start_over(shard);
+    }
+    return shard_store_status(shard, store_maintain(shard->store, shard_now_us(shard) / 1000));
+}
+
+static void note_catching_up(struct shard *shard) {
+    struct following *following = &shard->following;
+    int64_t offset = following->cursor.offset;
+    if (following->caught_up || shard->follower.verifying) {
+        return;
+    }
+    following->caught_up = following->cursor.at_end ||
+                           (following->target_offset >= 0 && offset >= following->target_offset);
+    if (!following->caught_up) {
+        char job[64];
+        (void)snprintf(job, sizeof job, "shard %u: restoring", shard->index);
+        progress_report(&following->progress, shard_now_us(shard), job,
+                        offset - following->first_offset,
+                        following->target_offset - following->first_offset);
+    }
+}
+
+/* The stops that the journal calls for, once all of it is read. */
+static enum log_status judge(struct shard *shard) {
+    const struct journal_header *header = &shard->follower.header;
+    struct error cause;
+    if (!follower_whole(&shard->follower, &cause)) {
+        return shard_needs_rebuild(shard, cause.text);
+    }
+    if (header->generation > 0 && !definition_check(header, shard->settings, &shard->log->error)) {
+        return LOG_STOP;
+    }
+    return LOG_OK;
+}
+
+/* A trim can overtake the record that allowed it, and a rebuild's last record may be about to
+ * commit. So a stop is final only at a high watermark that was asked for after it was first seen.
+ */
+static enum log_status judge_while_following(struct shard *shard) {
+    struct following *following = &shard->following;
+    if (judge(shard) == LOG_OK) {
+        following->doubt_offset = -1;
+        return LOG_OK;
+    }
+    if (following->doubt_offset >= 0) {
+        return following->cursor.offset >= following->doubt_offset ? LOG_STOP : LOG_OK;
+    }
+    enum log_status status = shard_survey(shard);
+    following->doubt_offset = journal_range(shard).high;
+    if (status == LOG_OK && following->doubt_offset < 0) {
+        return shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the journal's leader does not answer");
+    }
+    return status;
+}
+
+static bool may_claim(struct shard *shard) {
+    struct log *log = shard->log;
+    const struct journal_header *header = &shard->follower.header;
+    if (shard->following.doubt_offset >= 0 || log->calls->role(log, shard->index) != LOG_ASSIGNED) {
+        return false;
+    }
+    shard->following.written_before_claim =
+        survey_topic_written(&shard->survey, shard->settings->topology.output);
+    if (header->generation == 0 && shard->index > 0 && !shard->following.written_before_claim &&
+        journal_range(shard).low <= 0) {
+        return false; /* shard 0 founds the deployment for all */
+    }
+    if (!survey_complete(&shard->survey) && strcmp(header->owner, shard->settings->owner) != 0 &&
+        shard_wall_ms(shard) - header->written_ms < OWNER_ALIVE_MS) {
+        return false;
+    }
+    return log->calls->confirm(log, shard->index);
+}
+
+/* The fence settles the last owner's transaction, and the claim record lands after all of it. So
+ * whoever has read up to the claim has read everything, which no watermark could promise. */
+static enum log_status claim(struct shard *shard) {
+    struct log *log = shard->log;
+    enum log_status status = log->calls->fence(log, shard->index);
+    if (status == LOG_OK) {
+        status = log->calls->begin(log, NULL, 0);
+    }
+    if (status != LOG_OK) {
+        return status;
+    }
+    struct journal_header header = {.kind = JOURNAL_CLAIM, .shard = shard->index};
+    shard_journal(shard, &header, (struct slice){0});
+    struct log_receipt receipt;
+    status = shard_commit(shard, &receipt);
+    if (status != LOG_OK) {
+        return status;
+    }
+    if (receipt.journal_last_offset < shard->following.cursor.offset) {
+        return shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the journal was re-created or truncated");
+    }
+    shard->following.claim_offset = receipt.journal_last_offset;
+    shard->state = STATE_CLAIMED;
+    return LOG_OK;
+}
+
+static enum log_status own(struct shard *shard) {
+    enum log_status status = judge(shard);
+    if (status != LOG_OK) {
+        return status;
+    }
+    if (shard->follower.header.generation == 0) {
+        return founding_start(shard);
+    }
+    status = resuming_start(shard);
+    if (status == LOG_OK) {
+        logger_info("shard %u: owning, from batch %" PRIu64 " of generation %" PRIu64, shard->index,
+                    shard->follower.header.sequence, shard->follower.header.generation);
+    }
+    return status;
+}
+
+enum log_status following_turn(struct shard *shard) {
+    struct following *following = &shard->following;
+    enum log_status status = read_journal(shard);
+    if (status != LOG_OK) {
+        return status;
+    }
+    note_catching_up(shard);
+    if (shard->state == STATE_CLAIMED) {
+        if (following->cursor.record_end > following->claim_offset) {
+            return own(shard);
+        }
+        return following->cursor.offset > following->claim_offset
+                   ? shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the claim record is gone")
+                   : LOG_OK;
+    }
+    if (!following->caught_up) {
+        return LOG_OK;
+    }
+    status = judge_while_following(shard);
+    return status == LOG_OK && may_claim(shard) ? claim(shard) : status;
+}

@@ -1,0 +1,312 @@
+/* One batch: read -> decide -> one Kafka transaction -> apply to the store. */
+#include "consumer/shard/internal.h"
+#include "consumer/shard/stamp.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    READ_WAIT_MS = 20,
+    CHUNK_RECORDS = 256, /* small enough to stay in the processor's cache from decide to send */
+    /* An idle owner's commits keep its offsets and its transactional id from expiring. */
+    HEARTBEAT_US = 60000000,
+    /* Markers alone move the positions, and time alone the horizon; neither is urgent. */
+    QUIET_COMMIT_US = 100000,
+    /* The bound on time: deciding that takes longer, as on a cold disk, halves the next batch. */
+    DECIDING_MAX_US = 500000,
+    TRIM_INTERVAL_US = 2000000,
+    /* Older watermarks count as unknown; and after a freeze the topics may be other ones. */
+    SURVEY_AGE_MAX_US = 10000000,
+};
+
+static enum log_status read_batch(struct shard *shard) {
+    struct batch *batch = &shard->batch;
+    size_t records_max = shard->owning.records_max;
+    if (shard->refusals.records_max > 0) {
+        records_max = MIN(records_max, shard->refusals.records_max);
+    }
+    batch->count = 0;
+    size_t count = 0;
+    do {
+        enum log_status status =
+            shard->log->calls->read(shard->log, &batch->arena, batch->records + batch->count,
+                                    MIN(CHUNK_RECORDS, records_max - batch->count),
+                                    batch->count == 0 ? READ_WAIT_MS : 0, &count);
+        if (status != LOG_OK) {
+            return status;
+        }
+        batch->count += count;
+    } while (count > 0 && batch->count < records_max &&
+             batch->arena.used_bytes < shard->settings->batch_bytes_max);
+    return LOG_OK;
+}
+
+static bool is_drained(const struct shard *shard, size_t input) {
+    const struct inputs *inputs = &shard->owning.inputs;
+    const struct log_cursor *cursor = &inputs->cursors[input];
+    int64_t high = survey_range(&shard->survey, cursor->topic, cursor->partition).high;
+    if (high < 0 || cursor->offset < high || shard->refusals.records_max > 0) {
+        return false;
+    }
+    return cursor->offset >= shard->log->calls->fetched_high(shard->log, input);
+}
+
+/* Moves the draft's positions and horizon past what was read. Lists the group offsets to commit:
+ * those that moved, or all when a commit is due, so that none expires. True if anything moved. */
+static bool advance_draft(struct shard *shard, int64_t now_ms, size_t *offset_count) {
+    struct journal_header *draft = &shard->owning.draft;
+    struct inputs *inputs = &shard->owning.inputs;
+    for (size_t i = 0; i < shard->batch.count; i++) {
+        const struct record *record = &shard->batch.records[i];
+        horizon_observe(&inputs->progress[inputs->first_assigned + record->cursor],
+                        record->timestamp_ms, now_ms);
+    }
+    bool all = shard->owning.commit_due;
+    *offset_count = 0;
+    for (size_t i = 0; i < inputs->count; i++) {
+        const struct log_cursor *cursor = &inputs->cursors[i];
+        struct journal_position *position = &draft->positions[inputs->positions[i]];
+        bool moved = position->offset != cursor->offset;
+        position->offset = cursor->offset;
+        position->record_end = cursor->record_end;
+        position->leader_epoch = cursor->leader_epoch;
+        position->progress_ms = horizon_progress(&inputs->progress[i]);
+        if (moved || all) {
+            stamp_offset(&inputs->offsets[(*offset_count)++], draft, position);
+        }
+        inputs->progress[i].drained = is_drained(shard, i);
+    }
+    draft->horizon_ms = horizon_advance(draft->horizon_ms, inputs->progress, inputs->count,
+                                        shard->settings->grace_ms);
+    return *offset_count > 0 || draft->horizon_ms != shard->follower.header.horizon_ms;
+}
+
+/* Counts a decision and sends its record. False when the circuit breaker opens. */
+static bool settle(struct shard *shard, size_t index, const struct decision *decision,
+                   const struct refusal *refusal) {
+    struct batch *batch = &shard->batch;
+    batch->verdicts[decision->rule * VERDICT_COUNT + decision->verdict]++;
+    bool bad = decision->verdict == VERDICT_INVALID || decision->verdict == VERDICT_MISROUTED;
+    batch->bad_streak = bad ? batch->bad_streak + 1 : 0;
+    if (bad && batch->bad_streak == shard->settings->breaker_records) {
+        const struct record *record = &batch->records[index];
+        return error_set(&shard->log->error, EXIT_OPERATOR,
+                         "the circuit breaker opened: %" PRIu64 " records in a row are invalid or "
+                         "misrouted, the last at %s:%d:%" PRId64 " (%.*s), and their batch is not "
+                         "committed. Correct the rules, or to turn them away run: order-dedup run "
+                         "%s --breaker 0",
+                         batch->bad_streak, record->topic, record->place.partition,
+                         record->place.offset, (int)decision->reason.size, decision->reason.data,
+                         shard->settings->arguments);
+    }
+    emitting_send(shard, (uint32_t)index, decision, refusal);
+    return true;
+}
+
+static enum log_status decide_and_send(struct shard *shard, int64_t now_ms) {
+    struct batch *batch = &shard->batch;
+    size_t rule_count = rules_count(shard->settings->rules);
+    memset(batch->verdicts, 0, rule_count * VERDICT_COUNT * sizeof *batch->verdicts);
+    batch->bad_streak = shard->owning.bad_streak;
+    decider_begin(shard->decider, shard->follower.header.horizon_ms, now_ms);
+
+    struct decision decisions[CHUNK_RECORDS];
+    size_t chunk_records = shard->refusals.known_count > 0 ? 1 : CHUNK_RECORDS;
+    for (size_t first = 0; first < batch->count; first += chunk_records) {
+        size_t count = MIN(chunk_records, batch->count - first);
+        const struct refusal *refusal =
+            refusals_find(&shard->refusals, batch->records[first].place);
+        if (refusal != NULL) {
+            decisions[0] = (struct decision){.verdict = VERDICT_INVALID,
+                                             .rule = (uint32_t)rule_count - 1,
+                                             .reason = refusal_reason(refusal, &batch->arena)};
+        } else if (!decider_decide(shard->decider, batch->records + first, count, decisions)) {
+            return shard_store_status(shard, shard->lookup_status);
+        }
+        for (size_t i = 0; i < count; i++) {
+            if (!settle(shard, first + i, &decisions[i], refusal)) {
+                return LOG_STOP;
+            }
+        }
+    }
+    return LOG_OK;
+}
+
+static void send_checkpoint(struct shard *shard) {
+    struct journal_header *draft = &shard->owning.draft;
+    const struct follower *follower = &shard->follower;
+    draft->kind = JOURNAL_BATCH;
+    draft->sequence = follower->header.sequence + 1;
+    uint64_t needed =
+        spans_oldest_needed(&follower->checkpoint.spans, draft->horizon_ms, draft->sequence);
+    draft->oldest_needed = MAX(needed, follower->header.oldest_needed);
+    draft->keys_held = store_figures(shard->store).keys;
+    shard_journal(shard, draft, decider_entries(shard->decider));
+}
+
+static enum log_status learn_refusal(struct shard *shard, const struct log_receipt *receipt) {
+    if (refusals_learn(&shard->refusals, receipt, shard->batch.records)) {
+        return LOG_REFUSED;
+    }
+    error_prefix(&shard->log->error, "the verdict topic %s takes not even an empty record",
+                 shard->settings->topology.verdicts);
+    shard->log->error.code = EXIT_USAGE;
+    return LOG_STOP;
+}
+
+/* Offsets go first: the last transaction's markers are then waited for in steps of
+ * retry.backoff.ms, and not for librdkafka's fixed 20 ms. */
+static enum log_status transact(struct shard *shard, int64_t now_ms, size_t offset_count,
+                                struct log_receipt *receipt) {
+    struct owning *owning = &shard->owning;
+    enum log_status status =
+        shard->log->calls->begin(shard->log, owning->inputs.offsets, offset_count);
+    if (status != LOG_OK) {
+        return status;
+    }
+    int64_t started_us = shard_now_us(shard);
+    status = decide_and_send(shard, now_ms);
+    if (status != LOG_OK) {
+        return status;
+    }
+    send_checkpoint(shard);
+    int64_t decided_us = shard_now_us(shard);
+    owning->records_max = decided_us - started_us > DECIDING_MAX_US
+                              ? shard->batch.count / 2 + 1
+                              : MIN(2 * owning->records_max, shard->settings->batch_records_max);
+    status = shard_commit(shard, receipt);
+    if (status == LOG_OK) {
+        viewing_count_batch(shard, shard_now_us(shard) - decided_us);
+    }
+    return status == LOG_REFUSED ? learn_refusal(shard, receipt) : status;
+}
+
+/* Between two of an owner's batches lies the first one's commit marker, and nothing else. */
+static int64_t next_journal_offset(const struct shard *shard) {
+    return shard->follower.last_offset + 2;
+}
+
+bool owning_has_rival(const struct shard *shard) {
+    const char *journal = shard->settings->topology.journal;
+    return survey_range(&shard->survey, journal, (int32_t)shard->index).high >
+           next_journal_offset(shard);
+}
+
+static enum log_status apply(struct shard *shard, const struct log_receipt *receipt) {
+    const struct journal_writer *writer = &shard->writer;
+    int64_t offset = next_journal_offset(shard);
+    if (receipt->journal_first_offset != offset ||
+        receipt->journal_last_offset != offset + (int64_t)writer->part_count - 1) {
+        return shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the journal holds more than our batches");
+    }
+    for (size_t i = 0; i < writer->part_count; i++) {
+        switch (follower_take(&shard->follower, writer->parts[i], offset++, &shard->log->error)) {
+        case FOLLOWER_TAKEN:
+            break;
+        case FOLLOWER_REWIND:
+            return shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the store was corrupt");
+        case FOLLOWER_STOPPED:
+            return LOG_STOP;
+        }
+    }
+    return LOG_OK;
+}
+
+/* Never past the record that the store would re-read after a crash. */
+void owning_trim(struct shard *shard) {
+    const struct spans *spans = &shard->follower.checkpoint.spans;
+    if (spans->count == 0 || spans->items[0].sequence > shard->follower.header.oldest_needed ||
+        spans->items[0].sequence == 1) {
+        return;
+    }
+    int64_t offset = MIN(spans->items[0].offset, store_figures(shard->store).durable_mark);
+    if (offset > shard->owning.trimmed_offset) {
+        shard->owning.trimmed_offset = offset;
+        shard->log->calls->trim(shard->log, (int32_t)shard->index, offset);
+    }
+}
+
+static enum log_status keep_up(struct shard *shard, int64_t started_us) {
+    enum store_status status = store_maintain(shard->store, started_us / 1000);
+    int64_t now_us = shard_now_us(shard);
+    shard->view.slowest_apply_us = MAX(shard->view.slowest_apply_us, now_us - started_us);
+    if (now_us - shard->owning.trimmed_us >= TRIM_INTERVAL_US) {
+        shard->owning.trimmed_us = now_us;
+        owning_trim(shard);
+    }
+    return shard_store_status(shard, status);
+}
+
+static enum log_status commit_batch(struct shard *shard, int64_t now_ms, size_t offset_count) {
+    struct owning *owning = &shard->owning;
+    int64_t started_us = shard_now_us(shard);
+    struct log_receipt receipt;
+    enum log_status status = transact(shard, now_ms, offset_count, &receipt);
+    if (status != LOG_OK) {
+        return status;
+    }
+    owning->committed_us = shard_now_us(shard);
+    if (owning->commit_due) {
+        owning->all_committed_us = owning->committed_us;
+    }
+    owning->commit_due = false;
+    owning->bad_streak = shard->batch.bad_streak;
+    refusals_settle(&shard->refusals, shard->batch.records, shard->batch.count);
+    status = apply(shard, &receipt);
+    if (status == LOG_OK) {
+        status = keep_up(shard, owning->committed_us);
+    }
+    shard->view.slowest_turn_us =
+        MAX(shard->view.slowest_turn_us, shard_now_us(shard) - started_us);
+    return status;
+}
+
+static bool search_is_over(const struct shard *shard) {
+    const struct inputs *inputs = &shard->owning.inputs;
+    const struct log_cursor *cursor = &inputs->cursors[inputs->first_assigned];
+    return shard->refusals.records_max > 0 &&
+           (cursor->offset > shard->refusals.suspect.offset || cursor->at_end);
+}
+
+static bool all_inputs_heard_from(const struct shard *shard) {
+    const struct inputs *inputs = &shard->owning.inputs;
+    for (size_t i = 0; i < inputs->count; i++) {
+        if (!inputs->cursors[i].at_end && inputs->progress[i].filling_count == 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+enum log_status owning_turn(struct shard *shard) {
+    struct owning *owning = &shard->owning;
+    enum log_status status = read_batch(shard);
+    if (status != LOG_OK) {
+        return status == LOG_LOST ? resuming_after_loss(shard) : status;
+    }
+    int64_t now_us = shard_now_us(shard);
+    if (now_us - shard->survey.started_us > SURVEY_AGE_MAX_US) {
+        return resuming_start(shard);
+    }
+    /* A commit is also how an idle owner learns that a rival has fenced it. */
+    owning->commit_due |=
+        now_us - owning->all_committed_us >= HEARTBEAT_US || owning_has_rival(shard);
+    bool may_commit = shard->batch.count > 0 || owning->commit_due ||
+                      now_us - owning->committed_us >= QUIET_COMMIT_US;
+    int64_t now_ms = shard_wall_ms(shard);
+    size_t offset_count = 0;
+    if (may_commit && (advance_draft(shard, now_ms, &offset_count) || owning->commit_due ||
+                       shard->batch.count > 0)) {
+        status = commit_batch(shard, now_ms, offset_count);
+    } else {
+        status = keep_up(shard, now_us);
+    }
+    if (status == LOG_OK && shard->licence == LICENCE_VALID && all_inputs_heard_from(shard)) {
+        shard->licence = LICENCE_SPENT;
+    }
+    if (status == LOG_OK && search_is_over(shard)) {
+        shard->refusals.records_max = 0;
+        return resuming_start(shard);
+    }
+    return status;
+}

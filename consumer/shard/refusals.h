@@ -1,0 +1,44 @@
+/* Finds the record that the broker refuses.
+ *
+ * A broker refuses late, and a whole produce request at a time. So the refused range is sent again
+ * in ever smaller transactions, its partition alone, until one record is refused by itself. Nothing
+ * here is stored: after a restart the search simply happens again.
+ */
+#ifndef CONSUMER_SHARD_REFUSALS_H
+#define CONSUMER_SHARD_REFUSALS_H
+
+#include "consumer/shard/log.h"
+
+/* A record refused alone: it is `invalid`, and goes to the verdict topic without these parts. */
+struct refusal {
+    struct place place;
+    enum log_topic topic; /* the first to refuse it, and why */
+    enum log_refusal cause;
+    bool without_timestamp;
+    bool without_value;
+    bool without_key_and_headers;
+};
+
+/* A zeroed one is ready. */
+struct refusals {
+    struct refusal *known;
+    size_t known_count;
+    /* While `records_max` is not 0, read only the partition of `suspect`, that many at a time. */
+    size_t records_max;
+    struct place suspect; /* the last record that may be the one */
+};
+
+/* Learns from a refused batch, whose tags index `records`. False if nothing is left to leave out.
+ */
+bool refusals_learn(struct refusals *refusals, const struct log_receipt *receipt,
+                    const struct record *records);
+
+/* NULL for a record that was never refused alone. */
+struct refusal *refusals_find(const struct refusals *refusals, struct place place);
+
+/* Forgets what a committed batch has settled. */
+void refusals_settle(struct refusals *refusals, const struct record *records, size_t count);
+
+struct slice refusal_reason(const struct refusal *refusal, struct arena *arena);
+
+#endif
