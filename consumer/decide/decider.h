@@ -3,13 +3,11 @@
 #ifndef CONSUMER_DECIDE_DECIDER_H
 #define CONSUMER_DECIDE_DECIDER_H
 
-#include "consumer/decide/rules.h"
-#include "consumer/decide/verdict.h"
-#include "consumer/order/record.h"
+#include "consumer/decide/reader.h"
 
 /* A timestamp further ahead of the wall clock than this counts as none. */
 enum {
-    DECIDER_AHEAD_MAX_MS = 60 * 60 * 1000
+    DECIDER_AHEAD_MAX_MS = READER_AHEAD_MAX_MS
 };
 
 enum decider_found {

@@ -1,0 +1,59 @@
+/* What the rules make of one record before anything is looked up: its rule, keys and home.
+ * It remembers nothing. One thread uses a reader. */
+#ifndef CONSUMER_DECIDE_READER_H
+#define CONSUMER_DECIDE_READER_H
+
+#include "consumer/decide/rules.h"
+#include "consumer/decide/verdict.h"
+#include "consumer/order/record.h"
+#include "consumer/order/selector.h"
+
+enum {
+    /* A timestamp further ahead of the wall clock than this counts as none. */
+    READER_AHEAD_MAX_MS = 60 * 60 * 1000,
+    /* Of one record under `each`. They bound the memory that one record's keys take. */
+    READER_BATCH_ORDERS_MAX = 10000,
+    READER_BATCH_KEY_BYTES_MAX = 4 * 1024 * 1024,
+};
+
+/* As `shard`, it takes every record whose orders share one home. */
+#define READER_ANY_SHARD UINT32_MAX
+
+struct reading_key {
+    struct slice key; /* key.h shows it as text or parts */
+    uint64_t hash;    /* its entry_hash() */
+    uint64_t fingerprint;
+    uint32_t home_shard;
+};
+
+struct reading {
+    /* `accepted` where memory has the last word; else `passed`, `misrouted` or `invalid`. */
+    enum verdict verdict;
+    uint32_t rule;
+    struct slice reason;            /* printable text; empty for `accepted` */
+    const struct reading_key *keys; /* one an order; none if `passed` or `invalid` */
+    size_t key_count;
+    struct reading_key contents; /* what `debounce` compares; an empty key if nothing */
+    bool timed;                  /* the record has a timestamp that counts */
+    bool sliding;
+    int64_t time_ms;     /* that timestamp, or else the wall clock */
+    int64_t window_ms;   /* every key expires at `time_ms + window_ms` */
+    int32_t output_hash; /* murmur2 of what `output_partition` chooses, or -1 */
+};
+
+struct reader;
+
+/* `rules` must outlive the reader. */
+struct reader *reader_create(const struct rules *rules, uint32_t shard);
+void reader_destroy(struct reader *reader);
+
+/* Readings own their bytes, and last until reader_reset(), which the caller must call at times. */
+void reader_read(struct reader *reader, const struct record *record, int64_t now_ms,
+                 struct reading *reading);
+void reader_reset(struct reader *reader);
+
+/* The text at `selector` in the record read last, which must still exist, in its rule's format and
+ * after `unwrap`. Absent if missing, unreadable or not a scalar. It lasts until the next read. */
+struct slice reader_text(struct reader *reader, const struct selector *selector);
+
+#endif
