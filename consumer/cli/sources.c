@@ -30,9 +30,7 @@ void sources_destroy(struct sources *sources) {
     for (size_t row = 0; setting_table[row].name != NULL; row++) {
         json_decref(sources->given[row].value);
     }
-    if (sources->rules != NULL) {
-        rules_destroy(sources->rules);
-    }
+    rules_destroy(sources->rules);
     json_decref(sources->properties);
     json_decref(sources->document);
     buffer_free(&sources->repeatable);

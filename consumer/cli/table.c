@@ -11,7 +11,7 @@ const struct command command_table[] = {
     {"run", FOR_RUN, NULL, NULL,
      "Read the order topics, and write each order to the engine topic once",
      "-b localhost:9092 --input orders --output engine --key /account_id,/client_order_id"},
-    {"filter", FOR_FILTER, NULL, "[FILE...]",
+    {"filter", FOR_FILTER, command_filter, "[FILE...]",
      "Apply the same rules to lines of files or standard input, with no broker",
      "--key /account_id,/client_order_id --verdicts verdicts.jsonl orders.jsonl"},
     {"rebuild", FOR_REBUILD, NULL, NULL,

@@ -61,7 +61,11 @@ static const char *text_of(const json_t *value) {
 }
 
 static bool store_text(const json_t *value, const char **field, struct arena *arena) {
-    *field = (const char *)arena_printf(arena, "%s", text_of(value)).data;
+    /* A port, or a name that is all digits, needs no quotes. */
+    struct slice text = json_is_integer(value) ? arena_printf(arena, "%" JSON_INTEGER_FORMAT,
+                                                              json_integer_value(value))
+                                               : arena_printf(arena, "%s", text_of(value));
+    *field = (const char *)text.data;
     return **field != 0;
 }
 
@@ -217,7 +221,7 @@ bool values_store(const struct setting *setting, const json_t *value, struct set
     struct buffer expected = {0};
     describe_expected(setting, &expected);
     char *found = json_dumps(value, JSON_ENCODE_ANY);
-    error_write(error, EXIT_USAGE, "/%s: expected %s, not %.200s", setting->name,
+    error_write(error, EXIT_USAGE, "/%s: expected %s, but found %.200s", setting->name,
                 buffer_text(&expected), found != NULL ? found : "text that is not UTF-8");
     free(found);
     buffer_free(&expected);
