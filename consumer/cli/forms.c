@@ -11,14 +11,16 @@ static const char compressed[] = "this is compressed with gzip: pipe it through 
 static const char returns[] = "its lines end in carriage returns alone: convert it with "
                               "tr '\\r' '\\n'";
 
-static struct slice trim(struct slice text) {
+static struct slice skip_space(struct slice text) {
     while (text.size > 0 && isspace(text.data[0])) {
         text = slice_after(text, 1);
     }
-    while (text.size > 0 && isspace(text.data[text.size - 1])) {
-        text.size--;
-    }
     return text;
+}
+
+static bool opens_array_of_objects(struct slice text) {
+    struct slice inside = skip_space(slice_after(text, 1));
+    return text.data[0] == '[' && (inside.size == 0 || inside.data[0] == '{');
 }
 
 static void suspect(struct form_watch *watch, struct slice text) {
@@ -32,7 +34,7 @@ static void suspect(struct form_watch *watch, struct slice text) {
         watch->spans_lines = true;
     } else if (memchr(text.data, '\r', text.size) != NULL) {
         watch->suspicion = returns;
-    } else if (text.data[0] == '[') {
+    } else if (opens_array_of_objects(text)) {
         watch->suspicion = array;
     } else if (text.data[0] == '{' && watch->spans_lines) {
         watch->suspicion = pretty;
@@ -42,7 +44,7 @@ static void suspect(struct form_watch *watch, struct slice text) {
 bool form_watch_record(struct form_watch *watch, const struct input_line *line, bool invalid,
                        struct error *error) {
     if (++watch->records == 1 && invalid) {
-        suspect(watch, trim(line->content));
+        suspect(watch, skip_space(line->content));
     } else if (watch->records == 2 && watch->suspicion != NULL) {
         if (watch->spans_lines && (invalid || isspace(line->whole.data[0]))) {
             return form_watch_end(watch, error);

@@ -29,7 +29,7 @@ static const char *const conventions[] = {
 const struct command *help_find_command(const char *name, struct error *error) {
     struct suggestion suggestion = suggestion_start(slice_of(name));
     for (const struct command *command = command_table; command->name != NULL; command++) {
-        if (strcmp(command->name, name) == 0 && command->perform != NULL) {
+        if (strcmp(command->name, name) == 0) {
             return command;
         }
         suggestion_offer(&suggestion, command->name);
@@ -165,7 +165,7 @@ static void print_roff_line(const char *text) {
 }
 
 static void print_man(void) {
-    printf(".TH ORDER-DEDUP 1 \"\" \"order-dedup %s\"\n.SH NAME\norder-dedup \\- %s\n"
+    printf(".TH ORDER-DEDUP 1 \"\" \"order-dedup %s\"\n.nh\n.ad l\n.SH NAME\norder-dedup \\- %s\n"
            ".SH SYNOPSIS\n.B order\\-dedup\n.I COMMAND\n.RI [ FLAGS ]\n.SH DESCRIPTION\n",
            ORDER_DEDUP_VERSION, tagline);
     for (size_t i = 0; i < COUNT_OF(conventions); i++) {

@@ -2,6 +2,7 @@
 
 #include "consumer/cli/text_file.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -28,18 +29,11 @@ bool input_read(struct input *input, struct error *error) {
     return input->count > 0 || text_file_check_encoding(buffer_slice(bytes), error);
 }
 
-static bool is_blank(struct slice text) {
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] != ' ' && text.data[i] != '\t' && text.data[i] != '\r') {
-            return false;
-        }
+static struct slice content_of(struct slice line) {
+    while (line.size > 0 && isspace(line.data[line.size - 1])) {
+        line.size--;
     }
-    return true;
-}
-
-static struct slice without_last(struct slice text, uint8_t byte) {
-    text.size -= text.size > 0 && text.data[text.size - 1] == byte;
-    return text;
+    return text_file_skip_mark(line);
 }
 
 bool input_take_line(struct input *input, struct input_line *line) {
@@ -57,10 +51,8 @@ bool input_take_line(struct input *input, struct input_line *line) {
         input->start = input->searched;
         input->dropping = newline == NULL;
         if (!dropped) {
-            struct slice content = without_last(without_last(whole, '\n'), '\r');
-            *line =
-                (struct input_line){++input->count, whole, text_file_skip_mark(content), too_long};
-            if (too_long || !is_blank(line->content)) {
+            *line = (struct input_line){++input->count, whole, content_of(whole), too_long};
+            if (too_long || line->content.size > 0) {
                 return true;
             }
         }

@@ -14,7 +14,7 @@ enum {
 struct input_line {
     int64_t number;       /* from 1 */
     struct slice whole;   /* as it was read, with its line end if it had one */
-    struct slice content; /* without that and without a byte order mark */
+    struct slice content; /* without white space at its end, or a byte order mark */
     bool too_long;        /* the two slices hold only its start */
 };
 

@@ -32,6 +32,9 @@ static enum exit_code perform(const struct command *command, char **arguments) {
     enum exit_code code = EXIT_DONE;
     if (!settings_load(&settings, command, arguments, &error)) {
         code = refuse(&error);
+    } else if (command->perform == NULL) {
+        error_write(&error, EXIT_USAGE, "%s is not in this build", command->name);
+        code = refuse(&error);
     } else {
         logger_configure(settings.log_level, settings.log_format);
         if (!command->perform(&settings, &error)) {

@@ -223,18 +223,35 @@ static bool read_member(struct sources *sources, const char *name, json_t *value
     return locate_in_file(sources, error);
 }
 
+static json_t *parse_file(struct sources *sources, struct error *error) {
+    json_error_t mistake;
+    json_t *file = json_loadb(buffer_text(&sources->file_text), sources->file_text.size,
+                              JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &mistake);
+    if (json_is_object(file)) {
+        return file;
+    }
+    if (file != NULL) {
+        error_write(error, EXIT_USAGE, "%s:1: expected one JSON object of settings",
+                    sources->file_path);
+        json_decref(file);
+        return NULL;
+    }
+    enum json_error_code code = json_error_code(&mistake);
+    error_write(error, EXIT_USAGE, "%s:%d: expected one JSON object of settings: %s%s",
+                sources->file_path, mistake.line, mistake.text,
+                code == json_error_invalid_utf8 ? " (save the file as UTF-8)"
+                : code == json_error_invalid_syntax
+                    ? " (JSON has no comments, and no comma after a last item)"
+                    : "");
+    return NULL;
+}
+
 static bool read_file(struct sources *sources, struct error *error) {
     if (!text_file_read(sources->file_path, &sources->file_text, error)) {
         return error_wrap(error, "--config %s", sources->file_path);
     }
-    json_error_t mistake;
-    json_t *file = json_loadb(buffer_text(&sources->file_text), sources->file_text.size,
-                              JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &mistake);
-    if (!json_is_object(file)) {
-        error_write(error, EXIT_USAGE, "%s:%d: expected one JSON object of settings%s%s",
-                    sources->file_path, file == NULL ? mistake.line : 1, file == NULL ? ": " : "",
-                    file == NULL ? mistake.text : "");
-        json_decref(file);
+    json_t *file = parse_file(sources, error);
+    if (file == NULL) {
         return false;
     }
     json_object_del(file, "$schema"); /* for editors */

@@ -194,14 +194,18 @@ const struct setting setting_table[] = {
     {.heading = "Files",
      .name = "verdicts", .type = SETTING_TEXT, .value = "FILE", .commands = FOR_FILTER,
      .only = SOURCE_FLAG, FIELD(verdicts_file),
-     .help = "Write a line of JSON for each record turned away: `line`, `verdict`, `reason`."},
+     .help = "Write a line of JSON for each record turned away: `line`, `verdict`, `reason`, and "
+             "the line of its `original`. With several files it adds `file` and `original_file`."},
     {.name = "explain", .type = SETTING_SWITCH, .commands = FOR_FILTER, .only = SOURCE_FLAG,
      FIELD(explain),
-     .help = "In place of the accepted lines, print each record's rule, keys and verdict."},
+     .help = "In place of the accepted lines, print such a line for every record, with its "
+             "`rule`, `namespace`, `trading_day` and `keys`."},
     {.name = "envelope", .type = SETTING_CHOICE, .value = "none|kcat", .commands = FOR_FILTER,
      .only = SOURCE_FLAG, FIELD(envelope), .initial = "none",
      .help = "`kcat` reads the lines of `kcat -J`, so that topics, record keys, headers and "
-             "timestamps count. Plain lines have no timestamps: they are all in one window."},
+             "timestamps count; `source` and `original` are then `topic:partition:offset`, and a "
+             "record is `stale` only if it trails its own partition. Plain lines have no "
+             "timestamps: they are all in one window, on a store in `TMPDIR`."},
     {0},
 };
 /* clang-format on */

@@ -198,8 +198,7 @@ static void describe_expected(const struct setting *setting, struct buffer *out)
         [SETTING_COUNT] = "a whole number",
         [SETTING_LIMIT] = "\"all\" or a whole number",
         [SETTING_BYTES] = "a size such as 64MiB, in bytes",
-        [SETTING_START] = "earliest, latest, a time with its zone such as 2026-01-31T09:30:00Z, or "
-                          "milliseconds since 1970",
+        [SETTING_START] = "earliest, latest, a time like 2026-01-31T09:30:00Z, or ms since 1970",
         [SETTING_GAP] = "no value, or the number that the stop printed",
     };
     buffer_printf(out, "%s", fixed[setting->type] != NULL ? fixed[setting->type] : setting->value);

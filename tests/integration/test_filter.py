@@ -115,7 +115,7 @@ def test_files_as_people_save_them_get_the_same_verdicts(data):
 def test_fix_lines_get_the_same_verdicts_with_any_line_end():
     message = b"8=FIX.4.4\x019=17\x0135=D\x0149=A\x0111=one\x01"
     message += b"10=%03d\x01" % (sum(message) % 256)
-    data = MARK + message + b"\r\n" + message + b"\n" + message
+    data = MARK + message + b"\r\n" + message + b" \t\n" + message
     assert verdicts(data, "--format", "fix") == ["accepted", "duplicate", "duplicate"]
 
 
