@@ -8,7 +8,7 @@
 
 /* clang-format off */
 const struct command command_table[] = {
-    {"run", FOR_RUN, NULL, NULL,
+    {"run", FOR_RUN, command_run, NULL,
      "Read the order topics, and write each order to the engine topic once",
      "-b localhost:9092 --input orders --output engine --key /account_id,/client_order_id"},
     {"filter", FOR_FILTER, command_filter, "[FILE...]",

@@ -22,12 +22,17 @@ struct kafka_settings {
 /* False, with EXIT_USAGE, if librdkafka rejects a user's property or the promises rest on it. */
 bool kafka_property_check(struct kafka_property property, struct error *error);
 
+/* The value that the user gave a property, if any. */
+const char *kafka_user_property(const struct kafka_settings *settings, const char *name,
+                                const char *otherwise);
+
 /* A configuration for kafka_client_open(). `own` ends at a NULL name, and beats everything else.
  * A consumer is `read_committed`, reports partition ends, and neither commits nor resets. */
 rd_kafka_conf_t *kafka_client_configure(const struct kafka_settings *settings, rd_kafka_type_t type,
                                         const struct kafka_property *own);
 /* Takes `conf` whatever happens. NULL if the properties do not fit together. */
 rd_kafka_t *kafka_client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct error *error);
+/* Does not wait for the brokers. */
 void kafka_client_close(rd_kafka_t *client);
 
 /* Waits for a first answer from the brokers. The error names the cause: no broker, a failed TLS

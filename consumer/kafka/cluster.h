@@ -24,8 +24,12 @@ const struct topology *cluster_topology(const struct cluster *cluster);
  * journal with fewer partitions than shards gets more; without, that is a stop. */
 bool cluster_prepare(struct cluster *cluster, bool grow_journal, struct error *error);
 
-/* The smallest `max.message.bytes` of the topics written to, once prepared. */
-size_t cluster_message_bytes_max(const struct cluster *cluster);
+/* The least and the greatest `max.message.bytes` of the topics written to, once prepared. */
+struct message_limits {
+    size_t least_bytes;
+    size_t greatest_bytes;
+};
+struct message_limits cluster_message_limits(const struct cluster *cluster);
 
 /* Of the inputs, the engine topic, the verdict topic and the journal. */
 enum log_status cluster_survey(struct cluster *cluster, struct survey *survey, struct error *error);

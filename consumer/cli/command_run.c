@@ -1,0 +1,137 @@
+/* `run`: the stage itself. */
+#include "consumer/cli/commands.h"
+#include "consumer/cli/state_directory.h"
+#include "consumer/kafka/stage.h"
+#include "state/base/clock.h"
+#include "state/base/logger.h"
+#include "state/base/must.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    LIBRDKAFKA_PREFERRED = 0x020d0200
+};
+
+static void warn_of_old_library(void) {
+    if (rd_kafka_version() < LIBRDKAFKA_PREFERRED) {
+        logger_warning("librdkafka %s is older than 2.13.2. Before 2.1 it misses a truncated "
+                       "input, before 2.2 it stalls for a second behind a backlog, before 2.3 it "
+                       "misses a re-created topic, and before 2.6.1 it cannot use SCRAM with "
+                       "Kafka 4; up to 2.13.2 it has known faults in reading batches",
+                       rd_kafka_version_str());
+    }
+}
+
+static void add_view(struct shard_view *total, const struct shard_view *view) {
+    for (size_t verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        total->verdicts[verdict] += view->verdicts[verdict];
+    }
+    total->input_lag += MAX(view->input_lag, 0);
+    total->store.keys += view->store.keys;
+    total->commits += view->commits;
+    total->recoveries += view->recoveries;
+    total->slowest_turn_us = MAX(total->slowest_turn_us, view->slowest_turn_us);
+    total->slowest_apply_us = MAX(total->slowest_apply_us, view->slowest_apply_us);
+}
+
+static void log_summary(struct stage *stage, uint32_t shard_count) {
+    struct shard_view total = {0};
+    uint32_t owned = 0;
+    for (uint32_t i = 0; i < shard_count; i++) {
+        struct shard_view view;
+        shard_view(stage_shard(stage, i), &view);
+        add_view(&total, &view);
+        owned += view.role == SHARD_OWNER;
+    }
+    struct buffer counts = {0};
+    uint64_t records = 0;
+    for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        records += total.verdicts[verdict];
+        if (total.verdicts[verdict] > 0 || verdict == VERDICT_ACCEPTED) {
+            buffer_printf(&counts, " %s=%" PRIu64, verdict_name(verdict), total.verdicts[verdict]);
+        }
+    }
+    logger_info("summary: records=%" PRIu64 "%s lag=%" PRId64 " keys=%" PRIu64
+                " shards_owned=%u commits=%" PRIu64 " recoveries=%" PRIu64
+                " slowest_turn_ms=%.1f slowest_apply_ms=%.1f",
+                records, buffer_text(&counts), total.input_lag, total.store.keys, owned,
+                total.commits, total.recoveries, (double)total.slowest_turn_us / 1e3,
+                (double)total.slowest_apply_us / 1e3);
+    buffer_free(&counts);
+}
+
+static bool run_stage(const struct settings *settings, struct stage *stage, const sigset_t *signals,
+                      struct error *error) {
+    const struct timespec tick = {0, STAGE_TICK_MS * 1000000L};
+    uint32_t shard_count = settings->shard.topology.shard_count;
+    stage_start(stage);
+    int64_t summary_ms = clock_steady_ms();
+    while (sigtimedwait(signals, NULL, &tick) < 0 && stage_tick(stage)) {
+        if (clock_steady_ms() - summary_ms >= settings->summary_interval_ms) {
+            summary_ms = clock_steady_ms();
+            log_summary(stage, shard_count);
+        }
+    }
+    bool clean = stage_stop(stage, error);
+    if (clean) {
+        log_summary(stage, shard_count);
+    }
+    return clean;
+}
+
+static char *make_instance_name(const struct settings *settings) {
+    if (settings->instance_name != NULL) {
+        return must_format("%s", settings->instance_name);
+    }
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    return must_format("%s-%d", host, (int)getpid());
+}
+
+static bool run_on(const struct settings *settings, struct cluster *cluster,
+                   const sigset_t *signals, struct error *error) {
+    char *name = make_instance_name(settings);
+    struct shard_settings shard = settings->shard;
+    shard.owner = name;
+    shard.owner_url = "";
+    struct stage_options options = {&shard, settings->state_dir, settings->standby_shards,
+                                    settings->memory_bytes};
+    struct stage *stage = stage_open(cluster, &options, error);
+    bool clean = stage != NULL && run_stage(settings, stage, signals, error);
+    if (stage != NULL) {
+        stage_close(stage);
+    }
+    free(name);
+    return clean;
+}
+
+bool command_run(const struct settings *settings, struct error *error) {
+    /* Blocked before any thread starts, so that this one alone takes them. */
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    /* A closed log pipe or a file size limit is an error to report, and no cause to die. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+
+    struct cluster *cluster = cluster_open(&settings->kafka, &settings->shard.topology, error);
+    if (cluster == NULL) {
+        return false;
+    }
+    bool clean = cluster_prepare(cluster, false, error);
+    int lock = clean ? state_directory_lock(settings->state_dir, error) : -1;
+    if (lock >= 0) {
+        warn_of_old_library();
+        clean = run_on(settings, cluster, &signals, error);
+        close(lock);
+    }
+    cluster_close(cluster);
+    return clean && lock >= 0;
+}

@@ -1,0 +1,34 @@
+/* Admin requests, made to wait for their answer. */
+#ifndef CONSUMER_KAFKA_ADMIN_H
+#define CONSUMER_KAFKA_ADMIN_H
+
+#include "consumer/kafka/client.h"
+
+#include <stdint.h>
+
+enum {
+    ADMIN_TIMEOUT_MS = 10000
+};
+
+/* Give `options` and `queue` to one request, then call admin_finish(). */
+struct admin_call {
+    rd_kafka_AdminOptions_t *options;
+    rd_kafka_queue_t *queue;
+};
+
+struct admin_call admin_start(rd_kafka_t *client, int timeout_ms);
+/* The answer, for the caller to destroy; NULL if the request as a whole failed. */
+rd_kafka_event_t *admin_finish(struct admin_call call, struct error *error);
+
+/* Each returns the broker's code for the topic, and leaves its words in `error`. `configs` ends at
+ * a NULL name. */
+rd_kafka_resp_err_t admin_create_topic(rd_kafka_t *client, const char *topic, int partition_count,
+                                       const struct kafka_property *configs, struct error *error);
+rd_kafka_resp_err_t admin_grow_topic(rd_kafka_t *client, const char *topic, int partition_count,
+                                     struct error *error);
+rd_kafka_resp_err_t admin_topic_number(rd_kafka_t *client, const char *topic, const char *config,
+                                       int64_t *value, struct error *error);
+rd_kafka_resp_err_t admin_delete_records(rd_kafka_t *client, const char *topic, int32_t partition,
+                                         int64_t before_offset, struct error *error);
+
+#endif

@@ -1,0 +1,212 @@
+#include "consumer/kafka/client.h"
+
+#include "state/base/clock.h"
+#include "state/base/logger.h"
+#include "state/base/must.h"
+#include "state/base/text.h"
+
+#include <pthread.h>
+#include <syslog.h>
+
+enum {
+    REACH_TIMEOUT_MS = 10000,
+    REACH_ATTEMPT_MS = 500
+};
+
+/* What the promises rest on, and what the stage sets for each client by itself. */
+static const char *const refused[] = {
+    "acks",
+    "request.required.acks",
+    "enable.idempotence",
+    "enable.gapless.guarantee",
+    "transactional.id",
+    "delivery.report.only.error",
+    "queuing.strategy",
+    "isolation.level",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "auto.commit.enable",
+    "enable.auto.offset.store",
+    "enable.partition.eof",
+    "check.crcs",
+    "allow.auto.create.topics",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "partition.assignment.strategy",
+    "test.mock.num.brokers",
+};
+
+/* A user's properties beat these. */
+static const struct kafka_property common_defaults[] = {
+    {"client.id", "order-dedup"},
+    {"socket.nagle.disable", "true"},
+    {"socket.keepalive.enable", "true"},
+    {"reconnect.backoff.ms", "20"},
+    {"reconnect.backoff.max.ms", "1000"},
+    {"socket.connection.setup.timeout.ms", "5000"},
+    /* A partition that is added, or that moves off a silent broker, is found by this. */
+    {"topic.metadata.refresh.interval.ms", "3000"},
+    {"log.thread.name", "false"},
+    {0},
+};
+
+static const struct kafka_property consumer_defaults[] = {
+    /* A fetch in flight delays a new assignment, and the news that a partition is drained. */
+    {"fetch.wait.max.ms", "50"},
+    {"fetch.error.backoff.ms", "50"},
+    /* The fetch queue is one for all partitions, so these bound it whatever their number. */
+    {"queued.min.messages", "32768"},
+    {"queued.max.messages.kbytes", "32768"},
+    {"fetch.max.bytes", "4194304"},
+#if RD_KAFKA_VERSION >= 0x02020000
+    /* The default stalls a full queue for a second. */
+    {"fetch.queue.backoff.ms", "2"},
+#endif
+    {0},
+};
+
+static const struct kafka_property producer_defaults[] = {
+    /* An open transaction holds up every reader of the engine topic. */
+    {"transaction.timeout.ms", "10000"},
+    /* A transaction often has to wait for the last one's markers, in steps of this. */
+    {"retry.backoff.ms", "1"},
+#if RD_KAFKA_VERSION >= 0x02030000
+    {"retry.backoff.max.ms", "100"},
+#endif
+    {0},
+};
+
+static const struct kafka_property consumer_promises[] = {
+    {"isolation.level", "read_committed"},
+    {"auto.offset.reset", "error"},
+    {"enable.auto.commit", "false"},
+    {"enable.auto.offset.store", "false"},
+    {"enable.partition.eof", "true"},
+    {"check.crcs", "true"},
+    {0},
+};
+
+/* librdkafka tells why a connection failed only in its log, from any of its threads. */
+static struct {
+    pthread_mutex_t lock;
+    char text[512];
+} last_failure = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void write_log(const rd_kafka_t *client, int level, const char *facility, const char *text) {
+    if (strcmp(facility, "FAIL") == 0 && level < LOG_DEBUG) {
+        pthread_mutex_lock(&last_failure.lock);
+        text_copy(last_failure.text, sizeof last_failure.text, text);
+        pthread_mutex_unlock(&last_failure.lock);
+    }
+    /* What matters of its errors comes back from the calls. It writes debug lines only if asked. */
+    logger_write(level == LOG_DEBUG ? LOGGER_INFO : LOGGER_DEBUG, "%s: %s: %s",
+                 client != NULL ? rd_kafka_name(client) : "librdkafka", facility, text);
+}
+
+bool kafka_property_check(struct kafka_property property, struct error *error) {
+    const char *name = property.name;
+    if (strncmp(name, "topic.", strlen("topic.")) == 0) {
+        name += strlen("topic."); /* librdkafka takes its topic properties in both spellings */
+    }
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        if (strcmp(name, refused[i]) == 0) {
+            return error_set(error, EXIT_USAGE,
+                             "the Kafka property %s cannot be set, since exactly-once rests on "
+                             "it; leave it out",
+                             property.name);
+        }
+    }
+    char cause[512];
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_res_t result =
+        rd_kafka_conf_set(conf, property.name, property.value, cause, sizeof cause);
+    rd_kafka_conf_destroy(conf);
+    return result == RD_KAFKA_CONF_OK ||
+           error_set(error, EXIT_USAGE, "the Kafka property %s: %s", property.name, cause);
+}
+
+static void set(rd_kafka_conf_t *conf, const char *name, const char *value) {
+    char cause[512];
+    must(rd_kafka_conf_set(conf, name, value, cause, sizeof cause) == RD_KAFKA_CONF_OK);
+}
+
+static void set_all(rd_kafka_conf_t *conf, const struct kafka_property *properties) {
+    for (; properties != NULL && properties->name != NULL; properties++) {
+        set(conf, properties->name, properties->value);
+    }
+}
+
+rd_kafka_conf_t *kafka_client_configure(const struct kafka_settings *settings, rd_kafka_type_t type,
+                                        const struct kafka_property *own) {
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, write_log);
+    set_all(conf, common_defaults);
+    set_all(conf, type == RD_KAFKA_CONSUMER ? consumer_defaults : producer_defaults);
+    for (size_t i = 0; i < settings->property_count; i++) {
+        set(conf, settings->properties[i].name, settings->properties[i].value);
+    }
+    if (settings->brokers != NULL) {
+        set(conf, "bootstrap.servers", settings->brokers);
+    }
+    set(conf, "allow.auto.create.topics", "false");
+    set_all(conf, type == RD_KAFKA_CONSUMER ? consumer_promises : NULL);
+    set_all(conf, own);
+    return conf;
+}
+
+const char *kafka_user_property(const struct kafka_settings *settings, const char *name,
+                                const char *otherwise) {
+    for (size_t i = settings->property_count; i-- > 0;) {
+        if (strcmp(settings->properties[i].name, name) == 0) {
+            return settings->properties[i].value;
+        }
+    }
+    return otherwise;
+}
+
+rd_kafka_t *kafka_client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, struct error *error) {
+    char cause[512];
+    rd_kafka_t *client = rd_kafka_new(type, conf, cause, sizeof cause);
+    if (client == NULL) {
+        rd_kafka_conf_destroy(conf);
+        error_write(error, EXIT_USAGE, "the Kafka properties of -F and -X do not work: %s", cause);
+    }
+    return client;
+}
+
+void kafka_client_close(rd_kafka_t *client) {
+    /* A consumer's orderly close waits for the coordinator, and there is nothing to tell it. */
+    rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+}
+
+bool kafka_client_reach(rd_kafka_t *client, const struct kafka_settings *settings,
+                        struct error *error) {
+    const char *brokers = settings->brokers != NULL ? settings->brokers : "bootstrap.servers";
+    char cause[sizeof last_failure.text] = "";
+    int attempt_ms = REACH_ATTEMPT_MS;
+    for (int64_t end_ms = clock_steady_ms() + REACH_TIMEOUT_MS; clock_steady_ms() < end_ms;) {
+        const struct rd_kafka_metadata *metadata = NULL;
+        rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, NULL, &metadata, attempt_ms);
+        if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+            rd_kafka_metadata_destroy(metadata);
+            return true;
+        }
+        attempt_ms += code == RD_KAFKA_RESP_ERR__TIMED_OUT ? REACH_ATTEMPT_MS : 0;
+        pthread_mutex_lock(&last_failure.lock);
+        text_copy(cause, sizeof cause, last_failure.text);
+        pthread_mutex_unlock(&last_failure.lock);
+        if (strstr(cause, "SASL authentication error") != NULL ||
+            strstr(cause, "certificate verify failed") != NULL ||
+            strstr(cause, "SSL alert") != NULL) {
+            return error_set(error, EXIT_USAGE,
+                             "no secure connection to %s: %s. Check the credentials and "
+                             "certificates in the Kafka properties",
+                             brokers, cause);
+        }
+    }
+    return error_set(error, EXIT_FAILED,
+                     "cannot reach a broker at %s: %s. Check that Kafka is running, and --brokers "
+                     "and security.protocol",
+                     brokers, cause[0] != 0 ? cause : "no answer");
+}

@@ -1,0 +1,177 @@
+#include "consumer/kafka/cluster.h"
+
+#include "consumer/kafka/admin.h"
+#include "consumer/kafka/preparing.h"
+#include "consumer/kafka/surveyor.h"
+#include "state/base/clock.h"
+#include "state/base/logger.h"
+#include "state/base/must.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    SURVEY_INTERVAL_MS = 500,
+    WATCH_TICK_MS = 25,
+    TROUBLE_REPORTED_MS = 3000
+};
+
+struct cluster {
+    const struct kafka_settings *settings;
+    struct surveyor surveyor;
+    struct message_limits limits;
+
+    pthread_t watcher;
+    bool watching;
+    atomic_bool closing;
+    bool trim_refused; /* the watcher's */
+
+    pthread_mutex_t lock; /* of the rest */
+    struct survey latest;
+    rd_kafka_topic_partition_list_t *trims;
+};
+
+struct cluster *cluster_open(const struct kafka_settings *settings, const struct topology *topology,
+                             struct error *error) {
+    static const struct kafka_property own[] = {{"isolation.level", "read_uncommitted"}, {0}};
+    rd_kafka_t *client = kafka_client_open(
+        RD_KAFKA_CONSUMER, kafka_client_configure(settings, RD_KAFKA_CONSUMER, own), error);
+    if (client == NULL) {
+        return NULL;
+    }
+    if (!kafka_client_reach(client, settings, error)) {
+        kafka_client_close(client);
+        return NULL;
+    }
+    struct cluster *cluster = must_allocate(1, sizeof *cluster);
+    cluster->settings = settings;
+    surveyor_init(&cluster->surveyor, client, topology);
+    pthread_mutex_init(&cluster->lock, NULL);
+    cluster->trims = rd_kafka_topic_partition_list_new(0);
+    return cluster;
+}
+
+/* A trim that fails is made up for by the next. */
+static void send_trims(struct cluster *cluster) {
+    pthread_mutex_lock(&cluster->lock);
+    rd_kafka_topic_partition_list_t *trims = cluster->trims;
+    cluster->trims = rd_kafka_topic_partition_list_new(0);
+    pthread_mutex_unlock(&cluster->lock);
+    for (int i = 0; i < trims->cnt && !cluster->trim_refused; i++) {
+        const rd_kafka_topic_partition_t *trim = &trims->elems[i];
+        struct error error;
+        rd_kafka_resp_err_t code = admin_delete_records(cluster_client(cluster), trim->topic,
+                                                        trim->partition, trim->offset, &error);
+        if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
+            cluster->trim_refused = true;
+            logger_warning("no right to Delete on the journal %s, so it is not trimmed. Its "
+                           "retention must be longer than the window, the grace and any outage",
+                           trim->topic);
+        } else if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            logger_debug("the journal was not trimmed: %s", error.text);
+        }
+    }
+    rd_kafka_topic_partition_list_destroy(trims);
+}
+
+void cluster_close(struct cluster *cluster) {
+    cluster->closing = true;
+    if (cluster->watching) {
+        pthread_join(cluster->watcher, NULL);
+    }
+    send_trims(cluster);
+    surveyor_free(&cluster->surveyor);
+    kafka_client_close(cluster_client(cluster));
+    rd_kafka_topic_partition_list_destroy(cluster->trims);
+    survey_free(&cluster->latest);
+    pthread_mutex_destroy(&cluster->lock);
+    free(cluster);
+}
+
+rd_kafka_t *cluster_client(struct cluster *cluster) {
+    return cluster->surveyor.client;
+}
+
+const struct kafka_settings *cluster_settings(const struct cluster *cluster) {
+    return cluster->settings;
+}
+
+const struct topology *cluster_topology(const struct cluster *cluster) {
+    return cluster->surveyor.topology;
+}
+
+bool cluster_prepare(struct cluster *cluster, bool grow_journal, struct error *error) {
+    return preparing_topics(&cluster->surveyor, grow_journal, &cluster->limits, error);
+}
+
+struct message_limits cluster_message_limits(const struct cluster *cluster) {
+    return cluster->limits;
+}
+
+enum log_status cluster_survey(struct cluster *cluster, struct survey *survey,
+                               struct error *error) {
+    return surveyor_survey(&cluster->surveyor, survey, error);
+}
+
+static bool survey_in_background(struct cluster *cluster, struct error *trouble) {
+    struct survey survey = {0};
+    if (cluster_survey(cluster, &survey, trouble) != LOG_OK) {
+        return false;
+    }
+    pthread_mutex_lock(&cluster->lock);
+    survey_copy(&cluster->latest, &survey);
+    pthread_mutex_unlock(&cluster->lock);
+    bool complete = survey_complete(&survey);
+    survey_free(&survey);
+    return complete || error_set(trouble, EXIT_FAILED, "a partition's leader does not answer");
+}
+
+static void *watch(void *argument) {
+    struct cluster *cluster = argument;
+    int64_t well_ms = clock_steady_ms();
+    bool reported = false;
+    while (!cluster->closing) {
+        struct error trouble;
+        if (survey_in_background(cluster, &trouble)) {
+            if (reported) {
+                logger_info("the brokers answer again");
+            }
+            well_ms = clock_steady_ms();
+            reported = false;
+        } else if (!reported && clock_steady_ms() - well_ms > TROUBLE_REPORTED_MS) {
+            logger_warning("%s; check the brokers and the network. Work goes on when they are back",
+                           trouble.text);
+            reported = true;
+        }
+        send_trims(cluster);
+        for (int waited_ms = 0; waited_ms < SURVEY_INTERVAL_MS && !cluster->closing;
+             waited_ms += WATCH_TICK_MS) {
+            rd_kafka_poll(cluster_client(cluster), WATCH_TICK_MS);
+        }
+    }
+    return NULL;
+}
+
+void cluster_watch(struct cluster *cluster) {
+    must(pthread_create(&cluster->watcher, NULL, watch, cluster) == 0);
+    cluster->watching = true;
+}
+
+bool cluster_survey_news(struct cluster *cluster, struct survey *survey) {
+    pthread_mutex_lock(&cluster->lock);
+    bool later = cluster->latest.started_us > survey->started_us;
+    if (later) {
+        survey_copy(survey, &cluster->latest);
+    }
+    pthread_mutex_unlock(&cluster->lock);
+    return later;
+}
+
+void cluster_trim(struct cluster *cluster, int32_t partition, int64_t offset) {
+    const char *journal = cluster_topology(cluster)->journal;
+    pthread_mutex_lock(&cluster->lock);
+    rd_kafka_topic_partition_list_del(cluster->trims, journal, partition);
+    rd_kafka_topic_partition_list_add(cluster->trims, journal, partition)->offset = offset;
+    pthread_mutex_unlock(&cluster->lock);
+}

@@ -1,0 +1,171 @@
+#include "consumer/kafka/kafka_log.h"
+
+#include "consumer/kafka/election.h"
+#include "consumer/kafka/producer.h"
+#include "consumer/kafka/reader.h"
+#include "state/base/clock.h"
+#include "state/base/must.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    JOURNAL_RECORD_BYTES_MAX = 512 * 1024
+};
+
+struct kafka_log {
+    struct log log;
+    struct cluster *cluster;
+    struct election *election;
+    struct reader *reader;
+    struct producer *producer;
+    uint64_t call_count;
+    atomic_uint_fast64_t pending_call;
+};
+
+static struct kafka_log *of(struct log *log) {
+    return (struct kafka_log *)log;
+}
+
+static struct kafka_log *enter(struct log *log) {
+    of(log)->pending_call = ++of(log)->call_count;
+    return of(log);
+}
+
+static enum log_status leave(struct log *log, enum log_status status) {
+    of(log)->pending_call = 0;
+    return status;
+}
+
+static int64_t wall_ms(struct log *log) {
+    (void)log;
+    return clock_wall_ms();
+}
+
+static int64_t steady_us(struct log *log) {
+    (void)log;
+    return clock_steady_us();
+}
+
+static void pause_for(struct log *log, int duration_ms) {
+    (void)log;
+    clock_sleep_ms(duration_ms);
+}
+
+static enum log_status survey(struct log *log, struct survey *out) {
+    return cluster_survey(of(log)->cluster, out, &log->error);
+}
+
+static bool survey_news(struct log *log, struct survey *out) {
+    return cluster_survey_news(of(log)->cluster, out);
+}
+
+static enum log_status group_offsets(struct log *log, struct log_offset *offsets, size_t count) {
+    return reader_group_offsets(of(log)->reader, offsets, count);
+}
+
+static enum log_status offsets_at(struct log *log, int64_t time_ms, struct log_offset *offsets,
+                                  size_t count) {
+    return reader_offsets_at(of(log)->reader, time_ms, offsets, count);
+}
+
+static enum log_status assign(struct log *log, struct log_cursor *cursors, size_t count) {
+    return reader_assign(of(log)->reader, cursors, count);
+}
+
+static enum log_status read_records(struct log *log, struct arena *arena, struct record *records,
+                                    size_t count_max, int wait_ms, size_t *count) {
+    return reader_read(of(log)->reader, arena, records, count_max, wait_ms, count);
+}
+
+static int64_t fetched_high(struct log *log, size_t cursor) {
+    return reader_fetched_high(of(log)->reader, cursor);
+}
+
+static void drop(struct log *log, bool abort) {
+    if (of(log)->producer != NULL) {
+        producer_close(enter(log)->producer, abort);
+        of(log)->producer = NULL;
+        leave(log, LOG_OK);
+    }
+}
+
+static enum log_status fence(struct log *log, uint32_t shard) {
+    drop(log, false);
+    of(log)->producer = producer_open(of(log)->cluster, shard, &log->error);
+    return of(log)->producer == NULL ? LOG_STOP : leave(log, producer_fence(enter(log)->producer));
+}
+
+static enum log_status begin(struct log *log, const struct log_offset *offsets, size_t count) {
+    return leave(log, producer_begin(enter(log)->producer, offsets, count));
+}
+
+static void send_message(struct log *log, const struct log_message *message) {
+    producer_send(of(log)->producer, message);
+}
+
+static enum log_status commit(struct log *log, struct log_receipt *receipt) {
+    return leave(log, producer_commit(enter(log)->producer, receipt));
+}
+
+static void trim(struct log *log, int32_t partition, int64_t offset) {
+    cluster_trim(of(log)->cluster, partition, offset);
+}
+
+static enum log_role role(struct log *log, uint32_t shard) {
+    return election_role(of(log)->election, shard);
+}
+
+static bool confirm(struct log *log, uint32_t shard) {
+    return election_confirm(of(log)->election, shard);
+}
+
+static const struct log_calls calls = {
+    .wall_ms = wall_ms,
+    .steady_us = steady_us,
+    .pause = pause_for,
+    .survey = survey,
+    .survey_news = survey_news,
+    .group_offsets = group_offsets,
+    .offsets_at = offsets_at,
+    .assign = assign,
+    .read = read_records,
+    .fetched_high = fetched_high,
+    .fence = fence,
+    .begin = begin,
+    .send = send_message,
+    .commit = commit,
+    .drop = drop,
+    .trim = trim,
+    .role = role,
+    .confirm = confirm,
+};
+
+struct log *kafka_log_open(struct cluster *cluster, struct election *election,
+                           struct error *error) {
+    struct kafka_log *self = must_allocate(1, sizeof *self);
+    self->log.calls = &calls;
+    self->log.journal_record_bytes_max =
+        MIN(cluster_message_limits(cluster).least_bytes / 2, JOURNAL_RECORD_BYTES_MAX);
+    self->cluster = cluster;
+    self->election = election;
+    self->reader =
+        reader_open(cluster_settings(cluster), cluster_topology(cluster)->app_id, &self->log.error);
+    if (self->reader == NULL) {
+        *error = self->log.error;
+        free(self);
+        return NULL;
+    }
+    return &self->log;
+}
+
+void kafka_log_close(struct log *log) {
+    drop(log, true);
+    reader_close(of(log)->reader);
+    free(log);
+}
+
+uint64_t kafka_log_pending_call(struct log *log) {
+    return of(log)->pending_call;
+}

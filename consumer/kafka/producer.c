@@ -1,0 +1,334 @@
+#include "consumer/kafka/producer.h"
+
+#include "state/base/must.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    CALL_TIMEOUT_MS = 10000,
+    PARTING_TIMEOUT_MS = 1000,
+    REQUEST_BYTES_MAX = 1000000,
+    REQUEST_OVERHEAD_BYTES = 1024,
+    API_END_TXN = 26,
+    TOPIC_COUNT = 3,
+};
+
+struct producer {
+    rd_kafka_t *client;
+    const struct topology *topology;
+    char *transactional_id;
+    rd_kafka_topic_t *topics[TOPIC_COUNT]; /* by enum log_topic */
+    rd_kafka_consumer_group_metadata_t *group;
+    struct error *error;
+
+    /* Of the open transaction. */
+    bool open;
+    unsigned topics_sent_to; /* a bit for each enum log_topic */
+    rd_kafka_error_t *send_failure;
+    bool refused;
+    int32_t refused_partition;
+    struct log_receipt receipt;
+    atomic_uint end_requests; /* counted on librdkafka's threads */
+};
+
+static bool is_refusal(rd_kafka_resp_err_t code, enum log_refusal *refusal) {
+    switch (code) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+        *refusal = LOG_TOO_LARGE;
+        return true;
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+        *refusal = LOG_BAD_TIMESTAMP;
+        return true;
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+        *refusal = LOG_BAD_RECORD;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void note_failure(struct producer *producer, enum log_topic topic, int32_t partition,
+                         uint32_t tag, rd_kafka_resp_err_t code) {
+    struct log_receipt *receipt = &producer->receipt;
+    enum log_refusal refusal;
+    if (!is_refusal(code, &refusal)) {
+        return;
+    }
+    if (!producer->refused) {
+        producer->refused = true;
+        producer->refused_partition = partition;
+        receipt->refused_topic = topic;
+        receipt->refusal = refusal;
+        receipt->refused_first_tag = receipt->refused_last_tag = tag;
+    } else if (topic == receipt->refused_topic && partition == producer->refused_partition) {
+        receipt->refused_first_tag = MIN(receipt->refused_first_tag, tag);
+        receipt->refused_last_tag = MAX(receipt->refused_last_tag, tag);
+    }
+}
+
+/* Without a delivery callback, a commit polls for its last message every 10 ms. */
+static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, void *opaque) {
+    (void)client;
+    struct producer *producer = opaque;
+    enum log_topic topic = message->rkt == producer->topics[LOG_ENGINE]     ? LOG_ENGINE
+                           : message->rkt == producer->topics[LOG_VERDICTS] ? LOG_VERDICTS
+                                                                            : LOG_JOURNAL;
+    if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        note_failure(producer, topic, message->partition, (uint32_t)(uintptr_t)message->_private,
+                     message->err);
+    } else if (topic == LOG_JOURNAL) {
+        if (producer->receipt.journal_first_offset < 0) {
+            producer->receipt.journal_first_offset = message->offset;
+        }
+        producer->receipt.journal_last_offset = message->offset;
+    }
+}
+
+/* librdkafka re-sends an EndTxn whose connection was lost, and reports success. The first copy may
+ * still be on its way, and would commit part of the next transaction (KAFKA-17754). A new
+ * producer's epoch makes it harmless, so a commit that was sent twice counts as a failure. */
+static rd_kafka_resp_err_t on_request_sent(rd_kafka_t *client, int socket, const char *broker,
+                                           int32_t broker_id, int16_t api, int16_t version,
+                                           int32_t correlation, size_t size, void *opaque) {
+    (void)client, (void)socket, (void)broker, (void)broker_id, (void)version, (void)correlation;
+    (void)size;
+    if (api == API_END_TXN) {
+        ((struct producer *)opaque)->end_requests++;
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): the signature is librdkafka's
+static rd_kafka_resp_err_t on_new(rd_kafka_t *client, const rd_kafka_conf_t *conf, void *opaque,
+                                  char *cause, size_t cause_size) {
+    (void)conf, (void)cause, (void)cause_size;
+    return rd_kafka_interceptor_add_on_request_sent(client, "order-dedup", on_request_sent, opaque);
+}
+// NOLINTEND(readability-non-const-parameter)
+
+static rd_kafka_conf_t *configure(struct producer *producer, struct cluster *cluster) {
+    /* Requests that every topic takes, so that only a record too large by itself is refused. */
+    struct message_limits limits = cluster_message_limits(cluster);
+    char request_bytes[24];
+    char message_bytes[24];
+    (void)snprintf(request_bytes, sizeof request_bytes, "%zu",
+                   MAX(MIN(limits.least_bytes, REQUEST_BYTES_MAX), 1));
+    (void)snprintf(message_bytes, sizeof message_bytes, "%zu",
+                   MIN(limits.greatest_bytes + REQUEST_OVERHEAD_BYTES, 1000000000));
+    const struct kafka_property own[] = {
+        {"transactional.id", producer->transactional_id},
+        {"batch.size", request_bytes},
+        {"message.max.bytes", message_bytes},
+        /* The batch's own bounds are the limit. */
+        {"queue.buffering.max.messages", "10000000"},
+        {"queue.buffering.max.kbytes", "2147483647"},
+        {0},
+    };
+    rd_kafka_conf_t *conf =
+        kafka_client_configure(cluster_settings(cluster), RD_KAFKA_PRODUCER, own);
+    rd_kafka_conf_set_opaque(conf, producer);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_interceptor_add_on_new(conf, "order-dedup", on_new, producer);
+    return conf;
+}
+
+struct producer *producer_open(struct cluster *cluster, uint32_t shard, struct error *error) {
+    const struct topology *topology = cluster_topology(cluster);
+    struct producer *producer = must_allocate(1, sizeof *producer);
+    producer->topology = topology;
+    producer->error = error;
+    producer->transactional_id = shard == UINT32_MAX
+                                     ? must_format("%s-rebuild", topology->app_id)
+                                     : must_format("%s-%u", topology->app_id, shard);
+    producer->client = kafka_client_open(RD_KAFKA_PRODUCER, configure(producer, cluster), error);
+    if (producer->client == NULL) {
+        free(producer->transactional_id);
+        free(producer);
+        return NULL;
+    }
+    const char *names[TOPIC_COUNT] = {topology->output, topology->verdicts, topology->journal};
+    for (size_t i = 0; i < TOPIC_COUNT; i++) {
+        producer->topics[i] = rd_kafka_topic_new(producer->client, names[i], NULL);
+    }
+    producer->group = rd_kafka_consumer_group_metadata_new(topology->app_id);
+    return producer;
+}
+
+void producer_close(struct producer *producer, bool abort) {
+    if (abort && producer->open) {
+        rd_kafka_error_destroy(rd_kafka_abort_transaction(producer->client, PARTING_TIMEOUT_MS));
+    }
+    rd_kafka_purge(producer->client, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    rd_kafka_poll(producer->client, 0);
+    for (size_t i = 0; i < TOPIC_COUNT; i++) {
+        rd_kafka_topic_destroy(producer->topics[i]);
+    }
+    kafka_client_close(producer->client);
+    rd_kafka_consumer_group_metadata_destroy(producer->group);
+    rd_kafka_error_destroy(producer->send_failure);
+    free(producer->transactional_id);
+    free(producer);
+}
+
+/* The broker's answer does not say which of the topics in a request it was. */
+static void name_missing_topic_right(const struct producer *producer) {
+    struct buffer names = {0};
+    for (size_t i = 0; i < TOPIC_COUNT; i++) {
+        if ((producer->topics_sent_to & (1U << i)) != 0) {
+            buffer_printf(&names, " %s", rd_kafka_topic_name(producer->topics[i]));
+        }
+    }
+    for (size_t i = 0; producer->topics_sent_to == 0 && i < producer->topology->input_count; i++) {
+        buffer_printf(&names, " %s", producer->topology->inputs[i]);
+    }
+    error_write(producer->error, EXIT_USAGE,
+                "a right on a topic is missing; grant %s on each of:%s",
+                producer->topics_sent_to != 0 ? "Write" : "Read", buffer_text(&names));
+    buffer_free(&names);
+}
+
+/* Every failure is sorted here, once: fenced, a stop, or a recovery. Takes `failure`. */
+static enum log_status sort(struct producer *producer, const char *step,
+                            rd_kafka_error_t *failure) {
+    if (failure == NULL) {
+        return LOG_OK;
+    }
+    enum log_status status = LOG_STOP;
+    struct error *error = producer->error;
+    error_write(error, EXIT_FAILED, "%s failed: %s", step, rd_kafka_error_string(failure));
+    switch (rd_kafka_error_code(failure)) {
+    case RD_KAFKA_RESP_ERR__FENCED:
+    case RD_KAFKA_RESP_ERR_PRODUCER_FENCED:
+    case RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH:
+        error_write(error, EXIT_FAILED, "fenced by another instance, or by a transaction timeout");
+        status = LOG_FENCED;
+        break;
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+        error_write(error, EXIT_USAGE, "no right to use the transactional id %s; grant Write on it",
+                    producer->transactional_id);
+        break;
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        error_write(error, EXIT_USAGE, "no right to use the group %s; grant Read on it",
+                    producer->topology->app_id);
+        break;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+        name_missing_topic_right(producer);
+        break;
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE:
+        error->code = EXIT_USAGE;
+        break;
+    default:
+        status = LOG_RETRY;
+    }
+    rd_kafka_error_destroy(failure);
+    return status;
+}
+
+enum log_status producer_fence(struct producer *producer) {
+    return sort(producer, "fencing", rd_kafka_init_transactions(producer->client, CALL_TIMEOUT_MS));
+}
+
+enum log_status producer_begin(struct producer *producer, const struct log_offset *offsets,
+                               size_t count) {
+    producer->topics_sent_to = 0;
+    producer->end_requests = 0;
+    producer->receipt = (struct log_receipt){.journal_first_offset = -1, .journal_last_offset = -1};
+    enum log_status status =
+        sort(producer, "beginning a transaction", rd_kafka_begin_transaction(producer->client));
+    producer->open = status == LOG_OK;
+    if (status != LOG_OK || count == 0) {
+        return status;
+    }
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        rd_kafka_topic_partition_t *offset =
+            rd_kafka_topic_partition_list_add(list, offsets[i].topic, offsets[i].partition);
+        offset->offset = offsets[i].offset;
+        offset->metadata_size = strlen(offsets[i].stamp);
+        offset->metadata = rd_kafka_mem_malloc(NULL, offset->metadata_size + 1);
+        memcpy(offset->metadata, offsets[i].stamp, offset->metadata_size);
+    }
+    rd_kafka_error_t *failure = rd_kafka_send_offsets_to_transaction(
+        producer->client, list, producer->group, CALL_TIMEOUT_MS);
+    rd_kafka_topic_partition_list_destroy(list);
+    return sort(producer, "sending the offsets", failure);
+}
+
+static rd_kafka_headers_t *make_headers(const struct log_message *message) {
+    if (message->header_count == 0) {
+        return NULL;
+    }
+    rd_kafka_headers_t *headers = rd_kafka_headers_new(message->header_count);
+    for (size_t i = 0; i < message->header_count; i++) {
+        const struct record_header *header = &message->headers[i];
+        rd_kafka_header_add(headers, (const char *)header->name.data, (ssize_t)header->name.size,
+                            header->value.data, (ssize_t)header->value.size);
+    }
+    return headers;
+}
+
+/* librdkafka would commit without a record that it turned away here, so the failure is kept. */
+void producer_send(struct producer *producer, const struct log_message *message) {
+    if (producer->send_failure != NULL) {
+        return;
+    }
+    rd_kafka_headers_t *headers = make_headers(message);
+    const rd_kafka_vu_t fields[] = {
+        {RD_KAFKA_VTYPE_RKT, {.rkt = producer->topics[message->topic]}},
+        {RD_KAFKA_VTYPE_PARTITION, {.i32 = message->partition}},
+        {RD_KAFKA_VTYPE_KEY, {.mem = {(void *)message->key.data, message->key.size}}},
+        {RD_KAFKA_VTYPE_VALUE, {.mem = {(void *)message->value.data, message->value.size}}},
+        {RD_KAFKA_VTYPE_TIMESTAMP, {.i64 = message->timestamp_ms}},
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the tag travels as the message's opaque
+        {RD_KAFKA_VTYPE_OPAQUE, {.ptr = (void *)(uintptr_t)message->tag}},
+        {RD_KAFKA_VTYPE_HEADERS, {.headers = headers}},
+    };
+    producer->topics_sent_to |= 1U << message->topic;
+    producer->send_failure = rd_kafka_produceva(producer->client, fields, COUNT_OF(fields));
+    if (producer->send_failure != NULL) {
+        if (headers != NULL) {
+            rd_kafka_headers_destroy(headers);
+        }
+        note_failure(producer, message->topic, message->partition, message->tag,
+                     rd_kafka_error_code(producer->send_failure));
+    }
+}
+
+/* Once a transaction has failed, produce() says only that. Any transactional call then gives the
+ * cause, and beginning is the one that can commit nothing. */
+static bool hides_its_cause(const rd_kafka_error_t *send_failure) {
+    return rd_kafka_error_code(send_failure) == RD_KAFKA_RESP_ERR__STATE ||
+           rd_kafka_error_code(send_failure) == RD_KAFKA_RESP_ERR__FATAL;
+}
+
+enum log_status producer_commit(struct producer *producer, struct log_receipt *receipt) {
+    rd_kafka_error_t *failure = producer->send_failure;
+    producer->send_failure = NULL;
+    if (failure == NULL) {
+        failure = rd_kafka_commit_transaction(producer->client, CALL_TIMEOUT_MS);
+    } else if (hides_its_cause(failure)) {
+        rd_kafka_error_destroy(failure);
+        failure = rd_kafka_begin_transaction(producer->client);
+        must(failure != NULL);
+    }
+    if (failure != NULL && !rd_kafka_error_is_retriable(failure)) {
+        rd_kafka_flush(producer->client, PARTING_TIMEOUT_MS); /* for the delivery reports */
+    }
+    producer->open = failure != NULL;
+    *receipt = producer->receipt;
+    enum log_status status = sort(producer, "the commit", failure);
+    if (status != LOG_OK) {
+        return producer->refused ? LOG_REFUSED : status;
+    }
+    if (producer->end_requests > 1) {
+        error_write(producer->error, EXIT_FAILED, "the commit request was sent twice");
+        return LOG_RETRY;
+    }
+    return LOG_OK;
+}

@@ -1,0 +1,276 @@
+#include "consumer/kafka/reader.h"
+
+#include "state/base/must.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    MESSAGES_MAX = 256,
+    REQUEST_TIMEOUT_MS = 10000
+};
+
+struct reader {
+    rd_kafka_t *client;
+    rd_kafka_queue_t *queue;
+    const char *group;
+    struct error *error;
+    struct log_cursor *cursors;
+    size_t cursor_count;
+    /* Messages come in runs of one partition, so the last match saves most searches. */
+    const rd_kafka_topic_t *last_topic;
+    size_t last_cursor;
+};
+
+struct reader *reader_open(const struct kafka_settings *settings, const char *group,
+                           struct error *error) {
+    const struct kafka_property own[] = {{"group.id", group}, {0}};
+    rd_kafka_t *client = kafka_client_open(
+        RD_KAFKA_CONSUMER, kafka_client_configure(settings, RD_KAFKA_CONSUMER, own), error);
+    if (client == NULL) {
+        return NULL;
+    }
+    rd_kafka_poll_set_consumer(client);
+    struct reader *reader = must_allocate(1, sizeof *reader);
+    *reader = (struct reader){.client = client,
+                              .queue = rd_kafka_queue_get_consumer(client),
+                              .group = group,
+                              .error = error};
+    return reader;
+}
+
+/* Errors carry no mark of the assignment that they belong to, so none may be left queued. */
+static void unassign(struct reader *reader) {
+    if (reader->cursor_count > 0) {
+        rd_kafka_assign(reader->client, NULL);
+    }
+    for (rd_kafka_message_t *left; (left = rd_kafka_consumer_poll(reader->client, 0)) != NULL;) {
+        rd_kafka_message_destroy(left);
+    }
+    reader->cursor_count = 0;
+    reader->last_topic = NULL;
+}
+
+void reader_close(struct reader *reader) {
+    unassign(reader);
+    rd_kafka_queue_destroy(reader->queue);
+    kafka_client_close(reader->client);
+    free(reader);
+}
+
+static enum log_status fail(struct reader *reader, rd_kafka_resp_err_t code, const char *topic,
+                            const char *words) {
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
+        error_write(reader->error, EXIT_USAGE, "no right to read the topic %s; grant Read on it",
+                    topic);
+        return LOG_STOP;
+    }
+    if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
+        error_write(reader->error, EXIT_USAGE, "no right to use the group %s; grant Read on it",
+                    reader->group);
+        return LOG_STOP;
+    }
+    error_write(reader->error, EXIT_FAILED, "cannot read %s: %s", topic,
+                words != NULL ? words : rd_kafka_err2str(code));
+    return code == RD_KAFKA_RESP_ERR__FATAL ? LOG_STOP : LOG_RETRY;
+}
+
+enum log_status reader_assign(struct reader *reader, struct log_cursor *cursors, size_t count) {
+    unassign(reader);
+    reader->cursors = cursors;
+    reader->cursor_count = count;
+    if (count == 0) {
+        return LOG_OK;
+    }
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        cursors[i].at_end = cursors[i].lost = false;
+        rd_kafka_topic_partition_t *place =
+            rd_kafka_topic_partition_list_add(list, cursors[i].topic, cursors[i].partition);
+        place->offset = cursors[i].record_end == LOG_EARLIEST ? RD_KAFKA_OFFSET_BEGINNING
+                                                              : cursors[i].record_end;
+#if RD_KAFKA_VERSION >= 0x02010000
+        rd_kafka_topic_partition_set_leader_epoch(place, cursors[i].leader_epoch);
+#endif
+    }
+    rd_kafka_resp_err_t code = rd_kafka_assign(reader->client, list);
+    rd_kafka_topic_partition_list_destroy(list);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(reader, code, cursors->topic, NULL);
+}
+
+static struct log_cursor *find_cursor(struct reader *reader, const rd_kafka_message_t *message) {
+    if (message->rkt == NULL) {
+        return NULL;
+    }
+    if (message->rkt == reader->last_topic &&
+        message->partition == reader->cursors[reader->last_cursor].partition) {
+        return &reader->cursors[reader->last_cursor];
+    }
+    for (size_t i = 0; i < reader->cursor_count; i++) {
+        if (reader->cursors[i].partition == message->partition &&
+            strcmp(reader->cursors[i].topic, rd_kafka_topic_name(message->rkt)) == 0) {
+            reader->last_topic = message->rkt;
+            reader->last_cursor = i;
+            return &reader->cursors[i];
+        }
+    }
+    return NULL;
+}
+
+static void copy_headers(const rd_kafka_message_t *message, struct arena *arena,
+                         struct record *record) {
+    rd_kafka_headers_t *from = NULL;
+    if (rd_kafka_message_headers(message, &from) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        return;
+    }
+    record->header_count = (uint32_t)rd_kafka_header_cnt(from);
+    struct record_header *headers = arena_allocate(arena, record->header_count * sizeof *headers);
+    for (uint32_t i = 0; i < record->header_count; i++) {
+        const char *name = NULL;
+        const void *value = NULL;
+        size_t size = 0;
+        rd_kafka_header_get_all(from, i, &name, &value, &size);
+        headers[i].name = arena_copy(arena, slice_of(name));
+        headers[i].value = arena_copy(arena, (struct slice){value, size});
+    }
+    record->headers = headers;
+}
+
+/* Copying lets librdkafka's far larger message go while it is still in the processor's cache. */
+static void take_record(struct reader *reader, struct log_cursor *cursor,
+                        const rd_kafka_message_t *message, struct arena *arena,
+                        struct record *record) {
+    *record = (struct record){
+        .key = arena_copy(arena, (struct slice){message->key, message->key_len}),
+        .value = arena_copy(arena, (struct slice){message->payload, message->len}),
+        .cursor = (uint32_t)(cursor - reader->cursors),
+        .timestamp_ms = rd_kafka_message_timestamp(message, NULL),
+        .topic = cursor->topic,
+        .place = {cursor->topic_number, message->partition, message->offset},
+    };
+    copy_headers(message, arena, record);
+    cursor->offset = cursor->record_end = message->offset + 1;
+    cursor->at_end = false;
+#if RD_KAFKA_VERSION >= 0x02010000
+    cursor->leader_epoch = rd_kafka_message_leader_epoch(message);
+#endif
+}
+
+static enum log_status take_event(struct reader *reader, struct log_cursor *cursor,
+                                  const rd_kafka_message_t *message) {
+    if (cursor == NULL && message->rkt != NULL) {
+        return LOG_OK;
+    }
+    if (cursor == NULL) {
+        /* Reading needs no group; the calls that do need it report this themselves. */
+        return message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
+                   ? LOG_OK
+                   : fail(reader, message->err, "the topics", rd_kafka_message_errstr(message));
+    }
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        cursor->offset = MAX(cursor->offset, message->offset);
+        cursor->at_end = true;
+        return LOG_OK;
+    }
+    const char *words = rd_kafka_message_errstr(message);
+    enum log_status status = fail(reader, message->err, cursor->topic, words);
+    /* The same code also follows a failed look-up of the earliest offset, which loses nothing. */
+    cursor->lost = message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
+                   (strstr(words, "out of range") != NULL || strstr(words, "truncation") != NULL);
+    return cursor->lost ? LOG_LOST : status;
+}
+
+enum log_status reader_read(struct reader *reader, struct arena *arena, struct record *records,
+                            size_t count_max, int wait_ms, size_t *count) {
+    /* The batch call waits to fill its array, so the wait is for one message alone. */
+    rd_kafka_message_t *messages[MESSAGES_MAX];
+    size_t room = MIN(count_max, MESSAGES_MAX);
+    size_t taken = 0;
+    if (wait_ms > 0) {
+        taken = (size_t)rd_kafka_consume_batch_queue(reader->queue, wait_ms, messages, 1);
+    }
+    if (taken < room) {
+        taken +=
+            (size_t)rd_kafka_consume_batch_queue(reader->queue, 0, messages + taken, room - taken);
+    }
+    enum log_status status = LOG_OK;
+    *count = 0;
+    for (size_t i = 0; i < taken; i++) {
+        struct log_cursor *cursor = status == LOG_OK ? find_cursor(reader, messages[i]) : NULL;
+        if (status == LOG_OK && messages[i]->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            status = take_event(reader, cursor, messages[i]);
+        } else if (cursor != NULL && messages[i]->offset >= cursor->record_end) {
+            take_record(reader, cursor, messages[i], arena, &records[(*count)++]);
+        }
+        rd_kafka_message_destroy(messages[i]);
+    }
+    return status;
+}
+
+int64_t reader_fetched_high(struct reader *reader, size_t cursor) {
+    int64_t low = -1;
+    int64_t high = -1;
+    rd_kafka_get_watermark_offsets(reader->client, reader->cursors[cursor].topic,
+                                   reader->cursors[cursor].partition, &low, &high);
+    return MAX(high, -1);
+}
+
+static rd_kafka_topic_partition_list_t *list_of(const struct log_offset *offsets, size_t count,
+                                                int64_t offset) {
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
+    for (size_t i = 0; i < count; i++) {
+        rd_kafka_topic_partition_list_add(list, offsets[i].topic, offsets[i].partition)->offset =
+            offset;
+    }
+    return list;
+}
+
+/* Takes the answers out of `list`, and destroys it. */
+static enum log_status take_offsets(struct reader *reader, rd_kafka_resp_err_t code,
+                                    rd_kafka_topic_partition_list_t *list,
+                                    struct log_offset *offsets, size_t count) {
+    const char *topic = "offsets";
+    for (size_t i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < count; i++) {
+        topic = offsets[i].topic;
+        const rd_kafka_topic_partition_t *answer =
+            rd_kafka_topic_partition_list_find(list, topic, offsets[i].partition);
+        code = answer->err;
+        offsets[i].offset = answer->offset;
+        (void)snprintf(offsets[i].stamp, sizeof offsets[i].stamp, "%.*s",
+                       (int)answer->metadata_size,
+                       answer->metadata != NULL ? (const char *)answer->metadata : "");
+    }
+    rd_kafka_topic_partition_list_destroy(list);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(reader, code, topic, NULL);
+}
+
+enum log_status reader_group_offsets(struct reader *reader, struct log_offset *offsets,
+                                     size_t count) {
+    rd_kafka_topic_partition_list_t *list = list_of(offsets, count, RD_KAFKA_OFFSET_INVALID);
+    rd_kafka_resp_err_t code = rd_kafka_committed(reader->client, list, REQUEST_TIMEOUT_MS);
+    return take_offsets(reader, code, list, offsets, count);
+}
+
+static enum log_status ask_offsets(struct reader *reader, int64_t time_ms,
+                                   struct log_offset *offsets, size_t count) {
+    rd_kafka_topic_partition_list_t *list = list_of(offsets, count, time_ms);
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->client, list, REQUEST_TIMEOUT_MS);
+    return take_offsets(reader, code, list, offsets, count);
+}
+
+enum log_status reader_offsets_at(struct reader *reader, int64_t time_ms,
+                                  struct log_offset *offsets, size_t count) {
+    /* The ends first, so that a record that comes in between is not passed over. */
+    struct log_offset *ends = must_allocate(count, sizeof *ends);
+    memcpy(ends, offsets, count * sizeof *ends);
+    enum log_status status = ask_offsets(reader, RD_KAFKA_OFFSET_END, ends, count);
+    if (status == LOG_OK) {
+        status = ask_offsets(reader, time_ms, offsets, count);
+    }
+    for (size_t i = 0; status == LOG_OK && i < count; i++) {
+        offsets[i].offset = offsets[i].offset >= 0 ? offsets[i].offset : ends[i].offset;
+    }
+    free(ends);
+    return status;
+}
