@@ -43,7 +43,7 @@ STREAMS_FOR_FAILOVER: StreamsSettings = {
     "num.standby.replicas": 1,
     "acceptable.recovery.lag": 200_000,
     "consumer.session.timeout.ms": 6000,
-    "consumer.heartbeat.interval.ms": 500,
+    "consumer.heartbeat.interval.ms": 200,
     # A dead instance's open transaction holds readers back until it times out.
     "producer.transaction.timeout.ms": 6000,
 }

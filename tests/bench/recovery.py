@@ -4,16 +4,19 @@ import re
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 
 from bench import peers
 from bench.deployment import NAMES, Deployment
+from bench.relay import HOST, free_port
 from bench.results import print_row
 from bench.rig import Rig
 from harness import Stage, wait_for
 
 RATE = 10_000
 STEADY_S = 1.0
-CATCH_UP_S = 600.0
+CATCH_UP_S = 300.0
 STANDBY_LAG_MAX = 10_000
 
 # The instances take turns as the victim. The second one's connections go through the relay.
@@ -83,7 +86,9 @@ class Pair:
     def _start(self) -> Stage:
         instance = "ab"[self._turns % 2]
         self._turns += 1
+        self._newest_port = free_port()
         return self.deployment.start(
+            *("--listen", f"{HOST}:{self._newest_port}"),
             instance=instance,
             brokers=self.rig.relay.address if instance == "b" else None,
             streams=peers.STREAMS_FOR_FAILOVER,
@@ -91,10 +96,15 @@ class Pair:
 
     def add_standby(self) -> None:
         self.victim, self.survivor = self.survivor, self._start()
-        if self.is_ours:
-            self.survivor.wait_log("shard 0: standby", timeout_s=CATCH_UP_S)
-        else:
-            wait_for(self._streams_are_ready, "a Kafka Streams standby", CATCH_UP_S)
+        is_ready = self._ours_is_ready if self.is_ours else self._streams_are_ready
+        wait_for(is_ready, "the standby to catch up", CATCH_UP_S)
+
+    def _ours_is_ready(self) -> bool:
+        assert self.survivor.running, self.survivor.log[-3000:]
+        with closing(HTTPConnection(HOST, self._newest_port)) as client, suppress(ConnectionError):
+            client.request("GET", "/readyz")
+            return client.getresponse().status == 200
+        return False
 
     def _streams_are_ready(self) -> bool:
         """Streams spreads tasks over both instances; each must stand by for the other's."""

@@ -1,8 +1,8 @@
 /* order-copy: the benchmark's floor. What any exactly-once stage on librdkafka must pay. */
 #include "tests/tools/tool.h"
 
-#include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const char about[] =
     "Copies a topic, partition for partition, in transactions that also commit the group's\n"
@@ -11,17 +11,31 @@ static const char about[] =
 
 enum {
     TIMEOUT_MS = 30000,
-    IDLE_WAIT_MS = 100
+    IDLE_WAIT_MS = 20,
+    CHUNK_RECORDS = 256
 };
 
+/* Those of consumer/kafka/client.c and producer.c that bear on speed. */
 static const char *const consumer_settings[] = {
     "isolation.level=read_committed",
     "enable.auto.commit=false",
+    "enable.auto.offset.store=false",
+    "check.crcs=true",
+    "socket.nagle.disable=true",
+    "fetch.wait.max.ms=50",
+    "queued.min.messages=32768",
+    "queued.max.messages.kbytes=32768",
+    "fetch.max.bytes=4194304",
+#if RD_KAFKA_VERSION >= 0x02020000
+    "fetch.queue.backoff.ms=2",
+#endif
     NULL,
 };
 
 static const char *const producer_settings[] = {
+    "socket.nagle.disable=true",
     "retry.backoff.ms=1",
+    "queue.buffering.max.messages=10000000",
     NULL,
 };
 
@@ -32,24 +46,20 @@ struct copy {
     rd_kafka_topic_t *output;
     rd_kafka_consumer_group_metadata_t *group;
     rd_kafka_topic_partition_list_t *positions;
-    rd_kafka_message_t **batch;
-    int64_t batch_records_max;
 };
 
-static size_t read_batch(struct copy *copy) {
-    const ssize_t first = rd_kafka_consume_batch_queue(copy->queue, IDLE_WAIT_MS, copy->batch, 1);
-    if (first <= 0) {
-        return 0;
-    }
-    const size_t count =
-        1 + (size_t)rd_kafka_consume_batch_queue(copy->queue, 0, copy->batch + 1,
-                                                 (size_t)copy->batch_records_max - 1);
+/* Takes what is there, and waits only for a batch's first record. */
+static size_t read_batch(struct copy *copy, rd_kafka_message_t **batch, size_t room) {
+    size_t count = (size_t)rd_kafka_consume_batch_queue(copy->queue, IDLE_WAIT_MS, batch, 1);
     for (size_t i = 0; i < count; i++) {
-        const rd_kafka_message_t *message = copy->batch[i];
-        if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            tool_fail("consume: %s", rd_kafka_message_errstr(message));
+        if (batch[i]->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+            tool_fail("consume: %s", rd_kafka_message_errstr(batch[i]));
         }
-        copy->positions->elems[message->partition].offset = message->offset + 1;
+        copy->positions->elems[batch[i]->partition].offset = batch[i]->offset + 1;
+        if (i + 1 == count && count < room) {
+            count += (size_t)rd_kafka_consume_batch_queue(copy->queue, 0, batch + count,
+                                                          MIN(room - count, CHUNK_RECORDS));
+        }
     }
     return count;
 }
@@ -66,17 +76,17 @@ static void forward(const struct copy *copy, const rd_kafka_message_t *message) 
     tool_produce(copy->producer, fields, TOOL_COUNT(fields));
 }
 
-static void commit_batch(const struct copy *copy, size_t count) {
+static void commit_batch(const struct copy *copy, rd_kafka_message_t **batch, size_t count) {
     tool_check(rd_kafka_begin_transaction(copy->producer), "begin");
     tool_check(rd_kafka_send_offsets_to_transaction(copy->producer, copy->positions, copy->group,
                                                     TIMEOUT_MS),
                "send offsets");
     for (size_t i = 0; i < count; i++) {
-        forward(copy, copy->batch[i]);
+        forward(copy, batch[i]);
     }
     tool_check(rd_kafka_commit_transaction(copy->producer, TIMEOUT_MS), "commit");
     for (size_t i = 0; i < count; i++) {
-        rd_kafka_message_destroy(copy->batch[i]);
+        rd_kafka_message_destroy(batch[i]);
     }
 }
 
@@ -95,7 +105,8 @@ static void assign(struct copy *copy, const char *input) {
 }
 
 int main(int argc, char **argv) {
-    static struct copy copy = {.batch_records_max = 20000};
+    static struct copy copy;
+    int64_t batch_records_max = 32768;
     const char *brokers = NULL;
     const char *input = NULL;
     const char *output = NULL;
@@ -106,12 +117,12 @@ int main(int argc, char **argv) {
         {"input", "the topic to read", .text = &input},
         {"output", "a topic with as many partitions", .text = &output},
         {"group", "the group id and transactional id", .text = &group},
-        {"batch-records", "the most in one transaction", .number = &copy.batch_records_max},
+        {"batch-records", "the most in one transaction", .number = &batch_records_max},
         {"set", "librdkafka properties, name=value", .list = &properties},
     };
     tool_parse(argc, argv, about, flags, TOOL_COUNT(flags));
-    if (copy.batch_records_max < 2) {
-        tool_fail("--batch-records must be at least 2");
+    if (batch_records_max == 0) {
+        tool_fail("--batch-records must be above 0");
     }
     tool_catch_signals();
 
@@ -122,14 +133,15 @@ int main(int argc, char **argv) {
     tool_set(conf, "transactional.id", group);
     copy.producer = tool_open(RD_KAFKA_PRODUCER, conf);
     copy.output = rd_kafka_topic_new(copy.producer, output, NULL);
-    copy.batch = tool_allocate((size_t)copy.batch_records_max, sizeof(rd_kafka_message_t *));
     tool_check(rd_kafka_init_transactions(copy.producer, TIMEOUT_MS), "init transactions");
     assign(&copy, input);
+    rd_kafka_message_t **batch =
+        tool_allocate((size_t)batch_records_max, sizeof(rd_kafka_message_t *));
 
     while (!tool_stop_requested()) {
-        const size_t count = read_batch(&copy);
+        const size_t count = read_batch(&copy, batch, (size_t)batch_records_max);
         if (count > 0) {
-            commit_batch(&copy, count);
+            commit_batch(&copy, batch, count);
         }
     }
     _Exit(EXIT_SUCCESS);
