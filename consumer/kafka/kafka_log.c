@@ -1,8 +1,8 @@
 #include "consumer/kafka/kafka_log.h"
 
 #include "consumer/kafka/election.h"
+#include "consumer/kafka/fetcher.h"
 #include "consumer/kafka/producer.h"
-#include "consumer/kafka/reader.h"
 #include "state/base/clock.h"
 #include "state/base/must.h"
 
@@ -18,7 +18,7 @@ struct kafka_log {
     struct log log;
     struct cluster *cluster;
     struct election *election;
-    struct reader *reader;
+    struct fetcher *fetcher;
     struct producer *producer;
     uint64_t call_count;
     atomic_uint_fast64_t pending_call;
@@ -62,25 +62,25 @@ static bool survey_news(struct log *log, struct survey *out) {
 }
 
 static enum log_status group_offsets(struct log *log, struct log_offset *offsets, size_t count) {
-    return reader_group_offsets(of(log)->reader, offsets, count);
+    return fetcher_group_offsets(of(log)->fetcher, offsets, count);
 }
 
 static enum log_status offsets_at(struct log *log, int64_t time_ms, struct log_offset *offsets,
                                   size_t count) {
-    return reader_offsets_at(of(log)->reader, time_ms, offsets, count);
+    return fetcher_offsets_at(of(log)->fetcher, time_ms, offsets, count);
 }
 
 static enum log_status assign(struct log *log, struct log_cursor *cursors, size_t count) {
-    return reader_assign(of(log)->reader, cursors, count);
+    return fetcher_assign(of(log)->fetcher, cursors, count);
 }
 
 static enum log_status read_records(struct log *log, struct arena *arena, struct record *records,
                                     size_t count_max, int wait_ms, size_t *count) {
-    return reader_read(of(log)->reader, arena, records, count_max, wait_ms, count);
+    return fetcher_read(of(log)->fetcher, arena, records, count_max, wait_ms, count);
 }
 
 static int64_t fetched_high(struct log *log, size_t cursor) {
-    return reader_fetched_high(of(log)->reader, cursor);
+    return fetcher_fetched_high(of(log)->fetcher, cursor);
 }
 
 static void drop(struct log *log, bool abort) {
@@ -150,9 +150,9 @@ struct log *kafka_log_open(struct cluster *cluster, struct election *election,
         MIN(cluster_message_limits(cluster).least_bytes / 2, JOURNAL_RECORD_BYTES_MAX);
     self->cluster = cluster;
     self->election = election;
-    self->reader =
-        reader_open(cluster_settings(cluster), cluster_topology(cluster)->app_id, &self->log.error);
-    if (self->reader == NULL) {
+    self->fetcher = fetcher_open(cluster_settings(cluster), cluster_topology(cluster)->app_id,
+                                 &self->log.error);
+    if (self->fetcher == NULL) {
         *error = self->log.error;
         free(self);
         return NULL;
@@ -162,7 +162,7 @@ struct log *kafka_log_open(struct cluster *cluster, struct election *election,
 
 void kafka_log_close(struct log *log) {
     drop(log, true);
-    reader_close(of(log)->reader);
+    fetcher_close(of(log)->fetcher);
     free(log);
 }
 

@@ -1,4 +1,4 @@
-#include "consumer/kafka/reader.h"
+#include "consumer/kafka/fetcher.h"
 
 #include "state/base/must.h"
 
@@ -11,7 +11,7 @@ enum {
     REQUEST_TIMEOUT_MS = 10000
 };
 
-struct reader {
+struct fetcher {
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
     const char *group;
@@ -23,8 +23,8 @@ struct reader {
     size_t last_cursor;
 };
 
-struct reader *reader_open(const struct kafka_settings *settings, const char *group,
-                           struct error *error) {
+struct fetcher *fetcher_open(const struct kafka_settings *settings, const char *group,
+                             struct error *error) {
     const struct kafka_property own[] = {{"group.id", group}, {0}};
     rd_kafka_t *client = kafka_client_open(
         RD_KAFKA_CONSUMER, kafka_client_configure(settings, RD_KAFKA_CONSUMER, own), error);
@@ -32,54 +32,54 @@ struct reader *reader_open(const struct kafka_settings *settings, const char *gr
         return NULL;
     }
     rd_kafka_poll_set_consumer(client);
-    struct reader *reader = must_allocate(1, sizeof *reader);
-    *reader = (struct reader){.client = client,
-                              .queue = rd_kafka_queue_get_consumer(client),
-                              .group = group,
-                              .error = error};
-    return reader;
+    struct fetcher *fetcher = must_allocate(1, sizeof *fetcher);
+    *fetcher = (struct fetcher){.client = client,
+                                .queue = rd_kafka_queue_get_consumer(client),
+                                .group = group,
+                                .error = error};
+    return fetcher;
 }
 
 /* Errors carry no mark of the assignment that they belong to, so none may be left queued. */
-static void unassign(struct reader *reader) {
-    if (reader->cursor_count > 0) {
-        rd_kafka_assign(reader->client, NULL);
+static void unassign(struct fetcher *fetcher) {
+    if (fetcher->cursor_count > 0) {
+        rd_kafka_assign(fetcher->client, NULL);
     }
-    for (rd_kafka_message_t *left; (left = rd_kafka_consumer_poll(reader->client, 0)) != NULL;) {
+    for (rd_kafka_message_t *left; (left = rd_kafka_consumer_poll(fetcher->client, 0)) != NULL;) {
         rd_kafka_message_destroy(left);
     }
-    reader->cursor_count = 0;
-    reader->last_topic = NULL;
+    fetcher->cursor_count = 0;
+    fetcher->last_topic = NULL;
 }
 
-void reader_close(struct reader *reader) {
-    unassign(reader);
-    rd_kafka_queue_destroy(reader->queue);
-    kafka_client_close(reader->client);
-    free(reader);
+void fetcher_close(struct fetcher *fetcher) {
+    unassign(fetcher);
+    rd_kafka_queue_destroy(fetcher->queue);
+    kafka_client_close(fetcher->client);
+    free(fetcher);
 }
 
-static enum log_status fail(struct reader *reader, rd_kafka_resp_err_t code, const char *topic,
+static enum log_status fail(struct fetcher *fetcher, rd_kafka_resp_err_t code, const char *topic,
                             const char *words) {
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
-        error_write(reader->error, EXIT_USAGE, "no right to read the topic %s; grant Read on it",
+        error_write(fetcher->error, EXIT_USAGE, "no right to read the topic %s; grant Read on it",
                     topic);
         return LOG_STOP;
     }
     if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
-        error_write(reader->error, EXIT_USAGE, "no right to use the group %s; grant Read on it",
-                    reader->group);
+        error_write(fetcher->error, EXIT_USAGE, "no right to use the group %s; grant Read on it",
+                    fetcher->group);
         return LOG_STOP;
     }
-    error_write(reader->error, EXIT_FAILED, "cannot read %s: %s", topic,
+    error_write(fetcher->error, EXIT_FAILED, "cannot read %s: %s", topic,
                 words != NULL ? words : rd_kafka_err2str(code));
     return code == RD_KAFKA_RESP_ERR__FATAL ? LOG_STOP : LOG_RETRY;
 }
 
-enum log_status reader_assign(struct reader *reader, struct log_cursor *cursors, size_t count) {
-    unassign(reader);
-    reader->cursors = cursors;
-    reader->cursor_count = count;
+enum log_status fetcher_assign(struct fetcher *fetcher, struct log_cursor *cursors, size_t count) {
+    unassign(fetcher);
+    fetcher->cursors = cursors;
+    fetcher->cursor_count = count;
     if (count == 0) {
         return LOG_OK;
     }
@@ -94,25 +94,25 @@ enum log_status reader_assign(struct reader *reader, struct log_cursor *cursors,
         rd_kafka_topic_partition_set_leader_epoch(place, cursors[i].leader_epoch);
 #endif
     }
-    rd_kafka_resp_err_t code = rd_kafka_assign(reader->client, list);
+    rd_kafka_resp_err_t code = rd_kafka_assign(fetcher->client, list);
     rd_kafka_topic_partition_list_destroy(list);
-    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(reader, code, cursors->topic, NULL);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(fetcher, code, cursors->topic, NULL);
 }
 
-static struct log_cursor *find_cursor(struct reader *reader, const rd_kafka_message_t *message) {
+static struct log_cursor *find_cursor(struct fetcher *fetcher, const rd_kafka_message_t *message) {
     if (message->rkt == NULL) {
         return NULL;
     }
-    if (message->rkt == reader->last_topic &&
-        message->partition == reader->cursors[reader->last_cursor].partition) {
-        return &reader->cursors[reader->last_cursor];
+    if (message->rkt == fetcher->last_topic &&
+        message->partition == fetcher->cursors[fetcher->last_cursor].partition) {
+        return &fetcher->cursors[fetcher->last_cursor];
     }
-    for (size_t i = 0; i < reader->cursor_count; i++) {
-        if (reader->cursors[i].partition == message->partition &&
-            strcmp(reader->cursors[i].topic, rd_kafka_topic_name(message->rkt)) == 0) {
-            reader->last_topic = message->rkt;
-            reader->last_cursor = i;
-            return &reader->cursors[i];
+    for (size_t i = 0; i < fetcher->cursor_count; i++) {
+        if (fetcher->cursors[i].partition == message->partition &&
+            strcmp(fetcher->cursors[i].topic, rd_kafka_topic_name(message->rkt)) == 0) {
+            fetcher->last_topic = message->rkt;
+            fetcher->last_cursor = i;
+            return &fetcher->cursors[i];
         }
     }
     return NULL;
@@ -138,13 +138,13 @@ static void copy_headers(const rd_kafka_message_t *message, struct arena *arena,
 }
 
 /* Copying lets librdkafka's far larger message go while it is still in the processor's cache. */
-static void take_record(struct reader *reader, struct log_cursor *cursor,
+static void take_record(struct fetcher *fetcher, struct log_cursor *cursor,
                         const rd_kafka_message_t *message, struct arena *arena,
                         struct record *record) {
     *record = (struct record){
         .key = arena_copy(arena, (struct slice){message->key, message->key_len}),
         .value = arena_copy(arena, (struct slice){message->payload, message->len}),
-        .cursor = (uint32_t)(cursor - reader->cursors),
+        .cursor = (uint32_t)(cursor - fetcher->cursors),
         .timestamp_ms = rd_kafka_message_timestamp(message, NULL),
         .topic = cursor->topic,
         .place = {cursor->topic_number, message->partition, message->offset},
@@ -157,7 +157,7 @@ static void take_record(struct reader *reader, struct log_cursor *cursor,
 #endif
 }
 
-static enum log_status take_event(struct reader *reader, struct log_cursor *cursor,
+static enum log_status take_event(struct fetcher *fetcher, struct log_cursor *cursor,
                                   const rd_kafka_message_t *message) {
     if (cursor == NULL && message->rkt != NULL) {
         return LOG_OK;
@@ -166,7 +166,7 @@ static enum log_status take_event(struct reader *reader, struct log_cursor *curs
         /* Reading needs no group; the calls that do need it report this themselves. */
         return message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
                    ? LOG_OK
-                   : fail(reader, message->err, "the topics", rd_kafka_message_errstr(message));
+                   : fail(fetcher, message->err, "the topics", rd_kafka_message_errstr(message));
     }
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         cursor->offset = MAX(cursor->offset, message->offset);
@@ -174,45 +174,45 @@ static enum log_status take_event(struct reader *reader, struct log_cursor *curs
         return LOG_OK;
     }
     const char *words = rd_kafka_message_errstr(message);
-    enum log_status status = fail(reader, message->err, cursor->topic, words);
+    enum log_status status = fail(fetcher, message->err, cursor->topic, words);
     /* The same code also follows a failed look-up of the earliest offset, which loses nothing. */
     cursor->lost = message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
                    (strstr(words, "out of range") != NULL || strstr(words, "truncation") != NULL);
     return cursor->lost ? LOG_LOST : status;
 }
 
-enum log_status reader_read(struct reader *reader, struct arena *arena, struct record *records,
-                            size_t count_max, int wait_ms, size_t *count) {
+enum log_status fetcher_read(struct fetcher *fetcher, struct arena *arena, struct record *records,
+                             size_t count_max, int wait_ms, size_t *count) {
     /* The batch call waits to fill its array, so the wait is for one message alone. */
     rd_kafka_message_t *messages[MESSAGES_MAX];
     size_t room = MIN(count_max, MESSAGES_MAX);
     size_t taken = 0;
     if (wait_ms > 0) {
-        taken = (size_t)rd_kafka_consume_batch_queue(reader->queue, wait_ms, messages, 1);
+        taken = (size_t)rd_kafka_consume_batch_queue(fetcher->queue, wait_ms, messages, 1);
     }
     if (taken < room) {
         taken +=
-            (size_t)rd_kafka_consume_batch_queue(reader->queue, 0, messages + taken, room - taken);
+            (size_t)rd_kafka_consume_batch_queue(fetcher->queue, 0, messages + taken, room - taken);
     }
     enum log_status status = LOG_OK;
     *count = 0;
     for (size_t i = 0; i < taken; i++) {
-        struct log_cursor *cursor = status == LOG_OK ? find_cursor(reader, messages[i]) : NULL;
+        struct log_cursor *cursor = status == LOG_OK ? find_cursor(fetcher, messages[i]) : NULL;
         if (status == LOG_OK && messages[i]->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
-            status = take_event(reader, cursor, messages[i]);
+            status = take_event(fetcher, cursor, messages[i]);
         } else if (cursor != NULL && messages[i]->offset >= cursor->record_end) {
-            take_record(reader, cursor, messages[i], arena, &records[(*count)++]);
+            take_record(fetcher, cursor, messages[i], arena, &records[(*count)++]);
         }
         rd_kafka_message_destroy(messages[i]);
     }
     return status;
 }
 
-int64_t reader_fetched_high(struct reader *reader, size_t cursor) {
+int64_t fetcher_fetched_high(struct fetcher *fetcher, size_t cursor) {
     int64_t low = -1;
     int64_t high = -1;
-    rd_kafka_get_watermark_offsets(reader->client, reader->cursors[cursor].topic,
-                                   reader->cursors[cursor].partition, &low, &high);
+    rd_kafka_get_watermark_offsets(fetcher->client, fetcher->cursors[cursor].topic,
+                                   fetcher->cursors[cursor].partition, &low, &high);
     return MAX(high, -1);
 }
 
@@ -227,7 +227,7 @@ static rd_kafka_topic_partition_list_t *list_of(const struct log_offset *offsets
 }
 
 /* Takes the answers out of `list`, and destroys it. */
-static enum log_status take_offsets(struct reader *reader, rd_kafka_resp_err_t code,
+static enum log_status take_offsets(struct fetcher *fetcher, rd_kafka_resp_err_t code,
                                     rd_kafka_topic_partition_list_t *list,
                                     struct log_offset *offsets, size_t count) {
     const char *topic = "offsets";
@@ -242,31 +242,32 @@ static enum log_status take_offsets(struct reader *reader, rd_kafka_resp_err_t c
                        answer->metadata != NULL ? (const char *)answer->metadata : "");
     }
     rd_kafka_topic_partition_list_destroy(list);
-    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(reader, code, topic, NULL);
+    return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(fetcher, code, topic, NULL);
 }
 
-enum log_status reader_group_offsets(struct reader *reader, struct log_offset *offsets,
-                                     size_t count) {
+enum log_status fetcher_group_offsets(struct fetcher *fetcher, struct log_offset *offsets,
+                                      size_t count) {
     rd_kafka_topic_partition_list_t *list = list_of(offsets, count, RD_KAFKA_OFFSET_INVALID);
-    rd_kafka_resp_err_t code = rd_kafka_committed(reader->client, list, REQUEST_TIMEOUT_MS);
-    return take_offsets(reader, code, list, offsets, count);
+    rd_kafka_resp_err_t code = rd_kafka_committed(fetcher->client, list, REQUEST_TIMEOUT_MS);
+    return take_offsets(fetcher, code, list, offsets, count);
 }
 
-static enum log_status ask_offsets(struct reader *reader, int64_t time_ms,
+static enum log_status ask_offsets(struct fetcher *fetcher, int64_t time_ms,
                                    struct log_offset *offsets, size_t count) {
     rd_kafka_topic_partition_list_t *list = list_of(offsets, count, time_ms);
-    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->client, list, REQUEST_TIMEOUT_MS);
-    return take_offsets(reader, code, list, offsets, count);
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(fetcher->client, list, REQUEST_TIMEOUT_MS);
+    return take_offsets(fetcher, code, list, offsets, count);
 }
 
-enum log_status reader_offsets_at(struct reader *reader, int64_t time_ms,
-                                  struct log_offset *offsets, size_t count) {
+enum log_status fetcher_offsets_at(struct fetcher *fetcher, int64_t time_ms,
+                                   struct log_offset *offsets, size_t count) {
     /* The ends first, so that a record that comes in between is not passed over. */
     struct log_offset *ends = must_allocate(count, sizeof *ends);
     memcpy(ends, offsets, count * sizeof *ends);
-    enum log_status status = ask_offsets(reader, RD_KAFKA_OFFSET_END, ends, count);
+    enum log_status status = ask_offsets(fetcher, RD_KAFKA_OFFSET_END, ends, count);
     if (status == LOG_OK) {
-        status = ask_offsets(reader, time_ms, offsets, count);
+        status = ask_offsets(fetcher, time_ms, offsets, count);
     }
     for (size_t i = 0; status == LOG_OK && i < count; i++) {
         offsets[i].offset = offsets[i].offset >= 0 ? offsets[i].offset : ends[i].offset;
