@@ -12,19 +12,19 @@
 
 struct store;
 
-/* The memory budget and background threads that all stores of a process share. */
+/* The memory budget that all stores of a process share. */
 struct store_pool;
 
 struct store_pool_options {
     size_t store_count;  /* how many may be open at once */
     size_t memory_bytes; /* for all of them, beside the index's bytes a key; 0 for the default */
+    bool foreground;     /* upkeep runs inside the calls, so that a simulation replays exactly */
 };
 
 struct store_options {
     const char *directory; /* made if missing */
     struct store_pool *pool;
-    size_t
-        run_entries; /* entries gathered in memory before they go to RocksDB; 0 for the default */
+    size_t run_entries; /* gathered in memory before they go to RocksDB; 0 for the default */
 };
 
 enum store_status {
@@ -45,8 +45,7 @@ struct store_figures {
     uint64_t keys; /* held, counting expired ones that are not dropped yet */
     uint64_t memory_bytes;
     uint64_t disk_bytes;
-    int64_t
-        durable_mark; /* of the batch that a crash now would open at, or of an earlier one; -1 */
+    int64_t durable_mark; /* of the batch that a crash now would open at, or an earlier one; -1 */
 };
 
 struct store_pool *store_pool_create(const struct store_pool_options *options);
@@ -59,7 +58,7 @@ struct store *store_open(const struct store_options *options, struct error *erro
 void store_close(struct store *store);
 /* Empties the store, checkpoint and horizon included. */
 enum store_status store_reset(struct store *store);
-/* Why the last call was STORE_CORRUPT or STORE_FAILED. */
+/* Why the last call was STORE_CORRUPT or STORE_FAILED. Either status stays until a reset. */
 const struct error *store_error(const struct store *store);
 
 /* That of the last batch applied, or empty. Valid until the next change to the store. */

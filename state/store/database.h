@@ -1,0 +1,57 @@
+/* The RocksDB database of one store: its settings, and its failures sorted into two kinds.
+ * Any thread may use an open database. */
+#ifndef STATE_STORE_DATABASE_H
+#define STATE_STORE_DATABASE_H
+
+#include "state/store/store.h"
+
+#include <rocksdb/c.h>
+
+/* The first failure of a piece of work. Zeroed, it is STORE_OK. */
+struct failure {
+    enum store_status status;
+    struct error error;
+};
+
+struct database {
+    const char *directory;
+    rocksdb_t *rocksdb;
+    rocksdb_column_family_handle_t *saved; /* RocksDB's `default` */
+    rocksdb_column_family_handle_t *seen;
+    rocksdb_readoptions_t *read_options;
+    rocksdb_writeoptions_t *write_options;
+};
+
+/* Takes over `filters`, for `seen`. After a failure the database is closed. */
+bool database_open(struct database *database, size_t write_buffer_bytes,
+                   rocksdb_compactionfilterfactory_t *filters, struct failure *failure);
+/* Loses what was not flushed. Does nothing to a closed database. */
+void database_close(struct database *database);
+/* Deletes the files of a closed database, and no others. */
+bool database_destroy(const struct database *database, struct failure *failure);
+
+/* True if RocksDB's `message` is NULL. Otherwise frees it. */
+bool database_check(const struct database *database, char *message, struct failure *failure);
+/* Records that `what` does not read as it was written. Returns false. */
+bool database_damaged(const struct database *database, const char *what, struct failure *failure);
+
+/* `*value` is NULL if there is none, and otherwise for rocksdb_pinnableslice_destroy(). */
+bool database_get(const struct database *database, rocksdb_column_family_handle_t *family,
+                  struct slice key, rocksdb_pinnableslice_t **value, struct failure *failure);
+struct slice database_bytes(const rocksdb_pinnableslice_t *value);
+
+void database_put(rocksdb_writebatch_t *batch, rocksdb_column_family_handle_t *family,
+                  struct slice key, struct slice value);
+/* Empties the batch. */
+bool database_write(const struct database *database, rocksdb_writebatch_t *batch,
+                    struct failure *failure);
+/* Both wait. Compaction is of `seen`, from `first` to `last`, and runs the filter on all of it. */
+bool database_flush(const struct database *database, rocksdb_column_family_handle_t *family,
+                    struct failure *failure);
+bool database_compact(const struct database *database, struct slice first, struct slice last,
+                      struct failure *failure);
+
+uint64_t database_disk_bytes(const struct database *database);
+uint64_t database_memory_bytes(const struct database *database);
+
+#endif

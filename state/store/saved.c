@@ -1,0 +1,111 @@
+#include "state/store/saved.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* Of all that the directory holds, entry_hash() included. */
+    FORMAT_VERSION = 1
+};
+
+static const char state_key[] = "state";
+
+struct tail_key {
+    char text[32];
+};
+
+static struct slice name_piece(struct tail_key *key, uint64_t number) {
+    snprintf(key->text, sizeof key->text, "tail-%010" PRIu64, number);
+    return slice_of(key->text);
+}
+
+static void encode_state(struct buffer *out, const struct saved_state *state) {
+    wire_put_varint(out, FORMAT_VERSION);
+    wire_put_varint(out, state->keys.hash_bits);
+    wire_put_signed(out, state->keys.horizon_ms);
+    wire_put_varint(out, state->keys.open_run);
+    wire_put_varint(out, state->keys.hash_count);
+    wire_put_varint(out, state->keys.cohort_count);
+    wire_put_varint(out, state->tail_count);
+    wire_put_signed(out, state->mark);
+    wire_put_string(out, buffer_slice(&state->checkpoint));
+}
+
+static bool decode_state(const struct database *database, struct slice bytes,
+                         struct saved_state *state, struct failure *failure) {
+    struct wire_reader in = {.rest = bytes};
+    uint64_t version = wire_get_varint(&in);
+    if (version != FORMAT_VERSION) {
+        failure->status = STORE_CORRUPT;
+        return error_set(&failure->error, EXIT_FAILED,
+                         "state directory %s has format %" PRIu64 ", and this release reads %d",
+                         database->directory, version, FORMAT_VERSION);
+    }
+    uint64_t hash_bits = wire_get_varint(&in);
+    state->keys.hash_bits = (unsigned)hash_bits;
+    state->keys.horizon_ms = wire_get_signed(&in);
+    state->keys.open_run = wire_get_varint(&in);
+    state->keys.hash_count = wire_get_varint(&in);
+    state->keys.cohort_count = wire_get_varint(&in);
+    state->tail_count = wire_get_varint(&in);
+    state->mark = wire_get_signed(&in);
+    struct slice checkpoint = wire_get_string(&in);
+    buffer_append(&state->checkpoint, checkpoint.data, checkpoint.size);
+    bool valid = !in.failed && hash_bits >= INDEX_HASH_BITS_MIN &&
+                 hash_bits <= INDEX_HASH_BITS_MAX && state->keys.open_run > 0;
+    return valid || database_damaged(database, "the saved state", failure);
+}
+
+static bool read_tail(const struct database *database, uint64_t count, struct buffer *tail,
+                      struct failure *failure) {
+    for (uint64_t number = 0; number < count; number++) {
+        struct tail_key key;
+        rocksdb_pinnableslice_t *value = NULL;
+        if (!database_get(database, database->saved, name_piece(&key, number), &value, failure)) {
+            return false;
+        }
+        if (value == NULL) {
+            return database_damaged(database, "the open run", failure);
+        }
+        struct slice piece = database_bytes(value);
+        buffer_append(tail, piece.data, piece.size);
+        rocksdb_pinnableslice_destroy(value);
+    }
+    return true;
+}
+
+bool saved_read(const struct database *database, struct saved_state *state, struct buffer *tail,
+                struct failure *failure) {
+    rocksdb_pinnableslice_t *value = NULL;
+    if (!database_get(database, database->saved, slice_of(state_key), &value, failure)) {
+        return false;
+    }
+    if (value == NULL) {
+        return true;
+    }
+    bool decoded = decode_state(database, database_bytes(value), state, failure);
+    rocksdb_pinnableslice_destroy(value);
+    return decoded && read_tail(database, state->tail_count, tail, failure);
+}
+
+bool saved_write(const struct database *database, const struct saved_state *state,
+                 struct slice piece, uint64_t old_tail_count, struct failure *failure) {
+    rocksdb_writebatch_t *batch = rocksdb_writebatch_create();
+    struct buffer value = {0};
+    encode_state(&value, state);
+    database_put(batch, database->saved, slice_of(state_key), buffer_slice(&value));
+    struct tail_key key;
+    if (piece.size > 0) {
+        database_put(batch, database->saved, name_piece(&key, state->tail_count - 1), piece);
+    }
+    for (uint64_t number = state->tail_count; number < old_tail_count; number++) {
+        size_t size = name_piece(&key, number).size;
+        rocksdb_writebatch_delete_cf(batch, database->saved, key.text, size);
+    }
+    bool written = database_flush(database, database->seen, failure) &&
+                   database_write(database, batch, failure) &&
+                   database_flush(database, database->saved, failure);
+    buffer_free(&value);
+    rocksdb_writebatch_destroy(batch);
+    return written;
+}
