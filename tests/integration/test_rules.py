@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import product
 
 import pytest
 
@@ -258,7 +259,8 @@ def test_a_partial_batch_names_the_order_that_was_seen(tmp_path):
 def rebuild(pipeline, source):
     state = ["--state-dir", pipeline.state_dir()]
     result = run_cli(*pipeline.arguments("rebuild"), *state, "--from", source)
-    assert result.returncode == 0, result.stderr
+    print(result.stderr)
+    assert result.returncode == 0
 
 
 def as_seen_in_topics(verdicts):
@@ -266,10 +268,7 @@ def as_seen_in_topics(verdicts):
 
 
 def test_verdicts_survive_a_restart_a_restore_and_both_rebuilds(pipeline):
-    """Each round sends one record of every story, and is followed by one kind of recovery.
-
-    Copies of the stories start a round apart, so each kind falls between each two records.
-    """
+    """Each story is told once for each kind of recovery and each place where it can fall."""
     recoveries = [
         lambda: None,
         lambda: rebuild(pipeline, "engine"),
@@ -278,23 +277,23 @@ def test_verdicts_survive_a_restart_a_restore_and_both_rebuilds(pipeline):
     ]
     start_ms = now_ms()
     rules, plan = [], []
-    for number, (name, story) in enumerate(STORIES.items()):
-        for delay in range(len(recoveries)):
-            label = f"s{number}-{delay}"
+    for (name, story), turn in product(STORIES.items(), range(len(recoveries))):
+        verdicts = as_seen_in_topics(story.verdicts)
+        for cut in range(1, len(story.steps)):
+            label = f"s{len(rules)}"
             rules += rules_of(story, label)
-            verdicts = as_seen_in_topics(story.verdicts)
             for step, record in enumerate(story.records(start_ms)):
+                title = f"{name}: record {step}, with recovery {turn} before record {cut}"
                 tagged = with_headers(record, story=label)
-                plan.append((delay + step, f"{name} {delay}/{step}", tagged, verdicts[step]))
+                plan.append((turn + (step >= cut), title, tagged, verdicts[step]))
     plan.sort(key=lambda entry: entry[0])
     pipeline.create_topics()
     pipeline.configure(key=KEY, rules=rules)
 
-    for turn in range(plan[-1][0] + 1):
-        if turn > 0:
-            recoveries[(turn - 1) % len(recoveries)]()
+    for turn, recover in enumerate([*recoveries, lambda: None]):
         pipeline.send(record for when, _, record, _ in plan if when == turn)
         pipeline.drain()
+        recover()
 
     names = [name for _, name, _, _ in plan]
     expected = {name: verdict for _, name, _, verdict in plan}
