@@ -24,6 +24,8 @@ const char *rules_name(const struct rules *rules, size_t rule);
 int64_t rules_window_max_ms(const struct rules *rules);
 /* The name of a setting in use that needs record timestamps, or NULL. */
 const char *rules_timestamp_setting(const struct rules *rules);
+/* Whether a record that is turned away can leave something to remember: `debounce`, `sliding`. */
+bool rules_remember_verdicts(const struct rules *rules);
 /* Whether any rule lets records through unchecked. */
 bool rules_pass_unchecked(const struct rules *rules);
 

@@ -32,6 +32,13 @@ void definition_write(struct journal_header *header, const struct shard_settings
         write_topic(header, survey, topology->inputs[i]);
     }
     header->output_topic = write_topic(header, survey, topology->output);
+    write_topic(header, survey, topology->verdicts);
+}
+
+bool definition_topic_replaced(const struct journal_header *header, const struct survey *survey,
+                               const char *name) {
+    const struct journal_topic *known = journal_find_topic(header, name);
+    return known == NULL || journal_id_differs(known->id, survey_topic(survey, name)->id);
 }
 
 static bool check_namespace(const struct journal_namespace *stored, const struct rules *rules,
@@ -52,6 +59,16 @@ static bool check_namespace(const struct journal_namespace *stored, const struct
                      stored->name);
 }
 
+bool definition_check_keys(const struct journal_header *header, const struct rules *rules,
+                           struct error *error) {
+    for (size_t i = 0; i < header->namespace_count; i++) {
+        if (!check_namespace(&header->namespaces[i], rules, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool check_all(const struct journal_header *header, const struct shard_settings *settings,
                       struct error *error) {
     if (header->shard_count != settings->topology.shard_count) {
@@ -67,12 +84,7 @@ static bool check_all(const struct journal_header *header, const struct shard_se
         return error_set(error, EXIT_OPERATOR, "app id %s writes to the engine topic %s, not %s",
                          settings->topology.app_id, output, settings->topology.output);
     }
-    for (size_t i = 0; i < header->namespace_count; i++) {
-        if (!check_namespace(&header->namespaces[i], settings->rules, error)) {
-            return false;
-        }
-    }
-    return true;
+    return definition_check_keys(header, settings->rules, error);
 }
 
 bool definition_check(const struct journal_header *header, const struct shard_settings *settings,

@@ -5,14 +5,22 @@
 
 #include "consumer/shard/shard.h"
 
-/* Sets the shard count, routing, namespaces, engine topic and cluster, and each input's topic id.
+/* Sets the shard count, routing, namespaces, engine topic and cluster, and each topic's id.
  * An id that the survey does not have stays as it was. */
 void definition_write(struct journal_header *header, const struct shard_settings *settings,
                       const struct survey *survey);
 
+/* Whether the header knew no topic of this name, or another one than the survey does. */
+bool definition_topic_replaced(const struct journal_header *header, const struct survey *survey,
+                               const char *name);
+
 /* False, with EXIT_OPERATOR, if the settings need a rebuild first. */
 bool definition_check(const struct journal_header *header, const struct shard_settings *settings,
                       struct error *error);
+
+/* The part of that which concerns keys. The error has the cause alone. */
+bool definition_check_keys(const struct journal_header *header, const struct rules *rules,
+                           struct error *error);
 
 /* False, with EXIT_USAGE, unless the shard count divides each input's partition count. */
 bool definition_check_partitions(const struct topology *topology, const struct survey *survey,

@@ -170,11 +170,28 @@ static bool may_claim(struct shard *shard) {
     return log->calls->confirm(log, shard->index);
 }
 
+/* Whether a rebuild has begun since the newest batch, and so may be running still. */
+static bool rebuild_is_pending(const struct follower *follower) {
+    return follower->rebuild.header.generation > 0 &&
+           !journal_same_generation(&follower->rebuild.header, &follower->header) &&
+           follower->rebuild.first_offset > follower->checkpoint.offset;
+}
+
 /* The fence settles the last owner's transaction, and the claim record lands after all of it. So
  * whoever has read up to the claim has read everything, which no watermark could promise. */
 static enum log_status claim(struct shard *shard) {
     struct log *log = shard->log;
-    enum log_status status = log->calls->fence(log, shard->index);
+    enum log_status status = LOG_OK;
+    /* A rebuild that finished after our batches would forget them. Once it is fenced, its last
+     * record lies before our claim, or never comes. */
+    shard->following.fenced_rebuild_offset = -1;
+    if (rebuild_is_pending(&shard->follower)) {
+        shard->following.fenced_rebuild_offset = shard->follower.rebuild.first_offset;
+        status = log->calls->fence(log, LOG_REBUILD_SHARD);
+    }
+    if (status == LOG_OK) {
+        status = log->calls->fence(log, shard->index);
+    }
     if (status == LOG_OK) {
         status = log->calls->begin(log, NULL, 0);
     }
@@ -200,6 +217,10 @@ static enum log_status own(struct shard *shard) {
     enum log_status status = judge(shard);
     if (status != LOG_OK) {
         return status;
+    }
+    if (rebuild_is_pending(&shard->follower) &&
+        shard->follower.rebuild.first_offset != shard->following.fenced_rebuild_offset) {
+        return claim(shard);
     }
     if (shard->follower.header.generation == 0) {
         return founding_start(shard);

@@ -35,8 +35,9 @@ struct following {
     int64_t target_offset; /* the high watermark of an earlier survey, or -1 */
     int64_t doubt_offset;  /* a hole is final once the journal is read up to here; or -1 */
     int64_t claim_offset;
-    bool written_before_claim; /* the engine topic had been written to */
-    int64_t first_offset;      /* for progress lines */
+    int64_t fenced_rebuild_offset; /* where the rebuild began that was fenced for it, or -1 */
+    bool written_before_claim;     /* the engine topic had been written to */
+    int64_t first_offset;          /* for progress lines */
     struct progress progress;
 };
 

@@ -23,6 +23,9 @@ enum {
     LOG_EARLIEST = -2
 };
 
+/* As the shard to fence: the transactional id under which a rebuild writes. */
+#define LOG_REBUILD_SHARD UINT32_MAX
+
 /* A partition being read. The log moves it on as it hands out records. */
 struct log_cursor {
     const char *topic;

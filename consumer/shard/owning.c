@@ -72,7 +72,8 @@ static bool advance_draft(struct shard *shard, int64_t now_ms, size_t *offset_co
         position->leader_epoch = cursor->leader_epoch;
         position->progress_ms = horizon_progress(&inputs->progress[i]);
         if (moved || all) {
-            stamp_offset(&inputs->offsets[(*offset_count)++], draft, position);
+            stamp_offset(&inputs->offsets[(*offset_count)++], draft, position,
+                         shard->settings->topology.verdicts);
         }
         inputs->progress[i].drained = is_drained(shard, i);
     }

@@ -167,6 +167,12 @@ static enum log_status fit_draft(struct shard *shard, ptrdiff_t lost) {
         struct journal_gap gap = {JOURNAL_GAP_REPLACED, draft->output_topic, -1, 0, 0, 0};
         add_gap(shard, &losses, gap, replaced);
     }
+    /* No order is at risk, so this is no stop; a rebuild and an audit need to know. */
+    if (definition_topic_replaced(draft, &shard->survey, topology->verdicts)) {
+        uint32_t verdicts = journal_topic_number(draft, topology->verdicts);
+        journal_add_gap(draft, (struct journal_gap){JOURNAL_GAP_REPLACED, verdicts, -1, 0, 0,
+                                                    shard_wall_ms(shard)});
+    }
     definition_write(draft, shard->settings, &shard->survey);
     enum log_status status = LOG_OK;
     if (!known) {

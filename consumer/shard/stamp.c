@@ -5,30 +5,54 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static const char hex_digits[] = "0123456789abcdef";
 enum {
     ID_DIGITS = 2 * sizeof(struct journal_id)
 };
 
-void stamp_offset(struct log_offset *offset, const struct journal_header *header,
-                  const struct journal_position *position) {
-    const struct journal_topic *topic = &header->topics[position->topic];
-    char id[ID_DIGITS + 1] = {0};
+struct id_text {
+    char text[ID_DIGITS + 1];
+};
+
+static struct id_text id_text(struct journal_id id) {
+    struct id_text result = {0};
     for (size_t i = 0; i < ID_DIGITS; i++) {
-        id[i] = hex_digits[(topic->id.bytes[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 15];
+        result.text[i] = hex_digits[(id.bytes[i / 2] >> (i % 2 == 0 ? 4 : 0)) & 15];
     }
-    size_t gap_count = 0;
+    return result;
+}
+
+struct reread stamp_reread(const struct journal_header *header, uint32_t topic, int32_t partition) {
+    struct reread reread = {0};
     for (size_t i = 0; i < header->gap_count; i++) {
-        gap_count += header->gaps[i].topic == position->topic &&
-                     header->gaps[i].partition == position->partition;
+        const struct journal_gap *gap = &header->gaps[i];
+        if (gap->topic == topic && gap->partition == partition &&
+            (gap->kind == JOURNAL_GAP_TRUNCATED || gap->kind == JOURNAL_GAP_REPLACED)) {
+            reread.end_offset = MAX(reread.end_offset, gap->from_offset);
+            reread.accepted_ms = MAX(reread.accepted_ms, gap->accepted_ms);
+        }
     }
+    return reread;
+}
+
+void stamp_offset(struct log_offset *offset, const struct journal_header *header,
+                  const struct journal_position *position, const char *verdict_topic) {
+    const struct journal_topic *topic = &header->topics[position->topic];
+    const struct journal_topic *verdicts = journal_find_topic(header, verdict_topic);
+    struct reread reread = stamp_reread(header, position->topic, position->partition);
     offset->topic = topic->name;
     offset->partition = position->partition;
     offset->offset = position->offset;
     (void)snprintf(offset->stamp, sizeof offset->stamp,
-                   "order-dedup/1 topic=%s start=%" PRId64 " gaps=%zu cluster=%s", id,
-                   position->start_offset, gap_count, header->cluster_id);
+                   "order-dedup/1 at=%" PRId64 " start=%" PRId64 " reread=%" PRId64
+                   " reread_ms=%" PRId64 " shards=%u topic=%s engine=%s verdicts=%s cluster=%.200s",
+                   position->offset, position->start_offset, reread.end_offset, reread.accepted_ms,
+                   header->shard_count, id_text(topic->id).text,
+                   id_text(header->topics[header->output_topic].id).text,
+                   id_text(verdicts != NULL ? verdicts->id : (struct journal_id){0}).text,
+                   header->cluster_id);
 }
 
 /* What follows `label` at the start of `text`; NULL if either is missing. */
@@ -42,23 +66,31 @@ static const char *after_number(const char *text, int64_t *number) {
     return end;
 }
 
-bool stamp_parse(const char *text, struct stamp *stamp) {
-    *stamp = (struct stamp){0};
-    text = after(text, "order-dedup/1 topic=");
+static const char *after_id(const char *text, struct journal_id *id) {
     if (text == NULL || strspn(text, hex_digits) != ID_DIGITS) {
-        return false;
+        return NULL;
     }
     for (size_t i = 0; i < ID_DIGITS; i++) {
-        uint8_t *byte = &stamp->topic_id.bytes[i / 2];
+        uint8_t *byte = &id->bytes[i / 2];
         *byte = (uint8_t)(*byte << 4 | (strchr(hex_digits, text[i]) - hex_digits));
     }
-    int64_t gap_count = 0;
-    text = after_number(after(text + ID_DIGITS, " start="), &stamp->start_offset);
-    text = after(after_number(after(text, " gaps="), &gap_count), " cluster=");
+    return text + ID_DIGITS;
+}
+
+bool stamp_parse(const char *text, struct stamp *stamp) {
+    *stamp = (struct stamp){0};
+    text = after_number(after(text, "order-dedup/1 at="), &stamp->offset);
+    text = after_number(after(text, " start="), &stamp->start_offset);
+    text = after_number(after(text, " reread="), &stamp->reread.end_offset);
+    text = after_number(after(text, " reread_ms="), &stamp->reread.accepted_ms);
+    text = after_number(after(text, " shards="), &stamp->shard_count);
+    text = after_id(after(text, " topic="), &stamp->topic_id);
+    text = after_id(after(text, " engine="), &stamp->engine_id);
+    text = after_id(after(text, " verdicts="), &stamp->verdicts_id);
+    text = after(text, " cluster=");
     if (text == NULL) {
         return false;
     }
-    stamp->gap_count = (uint64_t)gap_count;
     text_copy(stamp->cluster_id, sizeof stamp->cluster_id, text);
     return true;
 }

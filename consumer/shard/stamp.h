@@ -1,23 +1,37 @@
 /* The metadata on the group offsets that the stage commits. A reset or another consumer wipes it,
- * which is how a rebuild knows offsets that it can trust:
+ * which is how a rebuild knows offsets that it can trust. It is one line, with ids in hex:
  *
- *   order-dedup/1 topic=<id in hex> start=<offset> gaps=<count> cluster=<id>
+ *   order-dedup/1 at=<offset> start=<offset> reread=<offset> reread_ms=<time> shards=<count>
+ *   topic=<id> engine=<id> verdicts=<id> cluster=<id>
  */
 #ifndef CONSUMER_SHARD_STAMP_H
 #define CONSUMER_SHARD_STAMP_H
 
 #include "consumer/shard/log.h"
 
+/* What accepted gaps say of one partition: the outputs may name an offset before `end_offset`
+ * twice, or mean another record by it. Zeroed if it was never read again. */
+struct reread {
+    int64_t end_offset;
+    int64_t accepted_ms; /* of the latest such gap */
+};
+
 struct stamp {
-    struct journal_id topic_id;
+    int64_t offset;       /* a tool that moves the offset and keeps the metadata is found out */
     int64_t start_offset; /* the position's */
-    uint64_t gap_count;   /* accepted on this partition */
+    struct reread reread;
+    int64_t shard_count;
+    struct journal_id topic_id;
+    struct journal_id engine_id;
+    struct journal_id verdicts_id;
     char cluster_id[JOURNAL_NAME_BYTES];
 };
 
+struct reread stamp_reread(const struct journal_header *header, uint32_t topic, int32_t partition);
+
 /* The stamped group offset of a position. It borrows the topic's name from `header`. */
 void stamp_offset(struct log_offset *offset, const struct journal_header *header,
-                  const struct journal_position *position);
+                  const struct journal_position *position, const char *verdict_topic);
 
 /* False if `text` is not a stamp. */
 bool stamp_parse(const char *text, struct stamp *stamp);

@@ -52,6 +52,7 @@ enum journal_gap_kind {
     JOURNAL_GAP_TRUNCATED = 2, /* decided up to `from`, read again from `to` */
     JOURNAL_GAP_REPLACED = 3,  /* the same, in a re-created topic or another cluster */
     JOURNAL_GAP_HISTORY = 4,   /* a rebuild found [from, to) of its history cut */
+    JOURNAL_GAP_REKEYED = 5,   /* no loss: [from, to) was decided under other key settings */
 };
 
 /* A loss that an operator accepted. `partition` is -1 where a whole output topic is meant. */
@@ -122,6 +123,9 @@ void journal_header_free(struct journal_header *header);
 
 /* The topic's index, added with no id if it is new. */
 uint32_t journal_topic_number(struct journal_header *header, const char *name);
+/* NULL if the header does not list it. */
+const struct journal_topic *journal_find_topic(const struct journal_header *header,
+                                               const char *name);
 /* NULL if the header has none for this partition. */
 struct journal_position *journal_find_position(const struct journal_header *header,
                                                const char *topic, int32_t partition);

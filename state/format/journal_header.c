@@ -29,16 +29,25 @@ void journal_header_free(struct journal_header *header) {
     *header = (struct journal_header){0};
 }
 
+const struct journal_topic *journal_find_topic(const struct journal_header *header,
+                                               const char *name) {
+    for (size_t i = 0; i < header->topic_count; i++) {
+        if (strcmp(header->topics[i].name, name) == 0) {
+            return &header->topics[i];
+        }
+    }
+    return NULL;
+}
+
 uint32_t journal_topic_number(struct journal_header *header, const char *name) {
-    uint32_t number = 0;
-    while (number < header->topic_count && strcmp(header->topics[number].name, name) != 0) {
-        number++;
+    const struct journal_topic *listed = journal_find_topic(header, name);
+    if (listed != NULL) {
+        return (uint32_t)(listed - header->topics);
     }
-    if (number == header->topic_count) {
-        header->topics = must_resize(header->topics, ++header->topic_count, sizeof *header->topics);
-        header->topics[number] = (struct journal_topic){0};
-        text_copy(header->topics[number].name, JOURNAL_NAME_BYTES, name);
-    }
+    uint32_t number = (uint32_t)header->topic_count++;
+    header->topics = must_resize(header->topics, header->topic_count, sizeof *header->topics);
+    header->topics[number] = (struct journal_topic){0};
+    text_copy(header->topics[number].name, JOURNAL_NAME_BYTES, name);
     return number;
 }
 
