@@ -1,0 +1,30 @@
+/* Checks the promises from the input, engine and verdict topics. Of the journal it takes only how
+ * far the stage has decided and which gaps were accepted. It writes nothing to the brokers, so it
+ * is safe beside a running stage. */
+#ifndef CONSUMER_AUDIT_AUDIT_H
+#define CONSUMER_AUDIT_AUDIT_H
+
+#include "consumer/shard/shard.h"
+
+#include <stdio.h>
+
+struct result_reader;
+
+struct audit_options {
+    const struct shard_settings *shard;
+    size_t memory_bytes;   /* for sorting; 0 for the default */
+    const char *directory; /* for what does not fit */
+    FILE *out;
+    bool json;
+
+    /* NULL to leave results out. The log's surveys must cover the topic. */
+    const char *results;
+    struct result_reader *result_reader;
+    int64_t stuck_after_ms;
+};
+
+/* False if the audit could not be finished. */
+bool audit_run(const struct audit_options *options, struct log *log, uint64_t *finding_count,
+               struct error *error);
+
+#endif

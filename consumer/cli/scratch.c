@@ -13,7 +13,7 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static void remove_tree(const char *directory) {
+void scratch_remove_tree(const char *directory) {
     (void)nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
@@ -25,7 +25,7 @@ static void *remove_on_signal(void *context) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     /* The store is still at work, and can add no file to a directory that has moved. */
     char *moved = must_format("%s.ending", scratch->directory);
-    remove_tree(rename(scratch->directory, moved) == 0 ? moved : scratch->directory);
+    scratch_remove_tree(rename(scratch->directory, moved) == 0 ? moved : scratch->directory);
     free(moved);
     pthread_sigmask(SIG_UNBLOCK, &scratch->fatal_signals, NULL);
     (void)raise(number);
@@ -79,7 +79,7 @@ void scratch_close(struct scratch *scratch) {
         store_close(scratch->store);
     }
     store_pool_destroy(scratch->pool);
-    remove_tree(scratch->directory);
+    scratch_remove_tree(scratch->directory);
     free(scratch->directory);
     pthread_sigmask(SIG_SETMASK, &scratch->earlier_mask, NULL);
 }

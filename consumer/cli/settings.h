@@ -3,14 +3,9 @@
 #define CONSUMER_CLI_SETTINGS_H
 
 #include "consumer/kafka/client.h"
-#include "consumer/shard/shard.h"
+#include "consumer/shard/rebuild.h"
 #include "state/base/arena.h"
 #include "state/base/logger.h"
-
-enum rebuild_source {
-    REBUILD_FROM_ENGINE,
-    REBUILD_FROM_INPUT
-};
 
 enum envelope {
     ENVELOPE_NONE,
@@ -50,6 +45,10 @@ struct settings {
     const char *advertise;
     const char *token_file;
 
+    /* query */
+    const char *url;
+    const char *day;
+
     /* filter */
     const char *verdicts_file;
     bool explain;
@@ -60,6 +59,7 @@ struct settings {
 
     /* audit, check, status */
     bool json;
+    int64_t stuck_after_ms;
 
     /* help */
     enum help_format help_format;

@@ -1,0 +1,75 @@
+#include "consumer/audit/evidence.h"
+#include "consumer/shard/definition.h"
+#include "consumer/shard/scan.h"
+#include "state/base/logger.h"
+
+#include <inttypes.h>
+
+enum {
+    DEFAULT_MEMORY_BYTES = 256 << 20
+};
+
+/* Under another key, sound verdicts would show as findings. */
+static bool check_settings(const struct evidence *evidence, struct error *error) {
+    const struct audit_options *options = evidence->options;
+    const struct journal_header *current = journal_summary_current(&evidence->standing.journal);
+    if (current != NULL && !definition_check_keys(current, options->shard->rules, error)) {
+        error->code = EXIT_USAGE;
+        return error_wrap(error, "an audit needs the settings that the stage runs with");
+    }
+    return options->results == NULL ||
+           survey_topic(&evidence->first_survey, options->results)->partition_count > 0 ||
+           error_set(error, EXIT_USAGE, "the topic %s does not exist", options->results);
+}
+
+static bool examine(struct evidence *evidence, struct error *error) {
+    const struct audit_options *options = evidence->options;
+    if (!scan_survey(evidence->log, &evidence->first_survey, error) ||
+        !standing_read(&evidence->standing, evidence->log, &options->shard->topology, error) ||
+        !check_settings(evidence, error)) {
+        return false;
+    }
+    if (options->results != NULL) {
+        evidence->result_topic = journal_topic_number(&evidence->standing.names, options->results);
+    }
+    evidence->report.topics = evidence->standing.names.topics;
+    coverage_start(&evidence->coverage, &evidence->standing, options->shard->grace_ms);
+    if (!gather_outputs(evidence, error) || !gather_inputs(evidence, error)) {
+        return false;
+    }
+    uint64_t spilled_bytes =
+        sorter_spilled_bytes(evidence->places) + sorter_spilled_bytes(evidence->keys);
+    if (spilled_bytes > 0) {
+        logger_info("comparing, with %" PRIu64 " MiB on disk in %s", spilled_bytes >> 20,
+                    options->directory);
+    }
+    if (!judge_places(evidence, error) || !judge_keys(evidence, error)) {
+        return false;
+    }
+    coverage_report(&evidence->coverage, &evidence->report);
+    report_finish(&evidence->report);
+    return true;
+}
+
+bool audit_run(const struct audit_options *options, struct log *log, uint64_t *finding_count,
+               struct error *error) {
+    size_t memory_bytes = options->memory_bytes > 0 ? options->memory_bytes : DEFAULT_MEMORY_BYTES;
+    struct evidence evidence = {
+        .options = options,
+        .log = log,
+        .report = {.out = options->out, .json = options->json},
+        .places = sorter_create(&(struct sorter_options){
+            sizeof(struct place_fact), place_fact_compare, memory_bytes / 2, options->directory}),
+        .keys = sorter_create(&(struct sorter_options){sizeof(struct key_fact), key_fact_compare,
+                                                       memory_bytes / 2, options->directory}),
+        .started_ms = log->calls->wall_ms(log),
+    };
+    bool finished = examine(&evidence, error);
+    *finding_count = evidence.report.finding_count;
+    sorter_destroy(evidence.places);
+    sorter_destroy(evidence.keys);
+    coverage_free(&evidence.coverage);
+    standing_free(&evidence.standing);
+    survey_free(&evidence.first_survey);
+    return finished;
+}

@@ -1,0 +1,62 @@
+#include "consumer/audit/audit.h"
+#include "consumer/cli/commands.h"
+#include "consumer/decide/result.h"
+#include "consumer/kafka/kafka_log.h"
+#include "state/base/must.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static bool audit_cluster(const struct settings *settings, const struct topology *surveyed,
+                          const struct audit_options *options, struct error *error) {
+    struct cluster *cluster = cluster_open(&settings->kafka, surveyed, error);
+    if (cluster == NULL) {
+        return false;
+    }
+    uint64_t finding_count = 0;
+    struct log *log = kafka_log_open(cluster, NULL, error);
+    bool finished = log != NULL && audit_run(options, log, &finding_count, error);
+    if (log != NULL) {
+        kafka_log_close(log);
+    }
+    cluster_close(cluster);
+    fflush(stdout);
+    return finished && (finding_count == 0 ||
+                        error_set(error, EXIT_FAILED, "the audit has %" PRIu64 " finding%s",
+                                  finding_count, finding_count == 1 ? "" : "s"));
+}
+
+/* The results topic is surveyed as one more input. */
+static bool audit_results(const struct settings *settings, struct audit_options *options,
+                          struct error *error) {
+    options->result_reader = result_reader_create(settings->document, error);
+    if (options->result_reader == NULL) {
+        return settings_locate(settings, error);
+    }
+    struct topology surveyed = settings->shard.topology;
+    const char **topics = must_allocate(surveyed.input_count + 1, sizeof *topics);
+    memcpy(topics, surveyed.inputs, surveyed.input_count * sizeof *topics);
+    topics[surveyed.input_count++] = settings->results;
+    surveyed.inputs = topics;
+    bool clean = audit_cluster(settings, &surveyed, options, error);
+    free(topics);
+    result_reader_destroy(options->result_reader);
+    return clean;
+}
+
+bool command_audit(const struct settings *settings, struct error *error) {
+    const char *directory = getenv("TMPDIR");
+    struct audit_options options = {
+        .shard = &settings->shard,
+        .memory_bytes = settings->memory_bytes,
+        /* Not /tmp, which is often in memory. */
+        .directory = directory != NULL && *directory != 0 ? directory : "/var/tmp",
+        .out = stdout,
+        .json = settings->json,
+        .results = settings->results,
+        .stuck_after_ms = settings->stuck_after_ms,
+    };
+    return settings->results != NULL
+               ? audit_results(settings, &options, error)
+               : audit_cluster(settings, &settings->shard.topology, &options, error);
+}
