@@ -58,7 +58,7 @@ spec:
           args:
             - run
             - --config=/etc/order-dedup/settings.json
-            - -F/run/secrets/order-dedup/kafka.properties
+            - --properties-file=/run/secrets/order-dedup/kafka.properties
             - --token-file=/run/secrets/order-dedup/token
             - --advertise=http://$(POD_NAME).order-dedup:8080
             - --log-format=json
