@@ -19,6 +19,7 @@ enum {
 struct producer {
     rd_kafka_t *client;
     const struct topology *topology;
+    uint32_t shard;
     char *transactional_id;
     rd_kafka_topic_t *topics[TOPIC_COUNT]; /* by enum log_topic */
     rd_kafka_consumer_group_metadata_t *group;
@@ -80,7 +81,7 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *message, v
     if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
         note_failure(producer, topic, message->partition, (uint32_t)(uintptr_t)message->_private,
                      message->err);
-    } else if (topic == LOG_JOURNAL) {
+    } else if (topic == LOG_JOURNAL && (uint32_t)message->partition == producer->shard) {
         if (producer->receipt.journal_first_offset < 0) {
             producer->receipt.journal_first_offset = message->offset;
         }
@@ -141,7 +142,8 @@ struct producer *producer_open(struct cluster *cluster, uint32_t shard, struct e
     struct producer *producer = must_allocate(1, sizeof *producer);
     producer->topology = topology;
     producer->error = error;
-    producer->transactional_id = shard == UINT32_MAX
+    producer->shard = shard;
+    producer->transactional_id = shard == LOG_REBUILD_SHARD
                                      ? must_format("%s-rebuild", topology->app_id)
                                      : must_format("%s-%u", topology->app_id, shard);
     producer->client = kafka_client_open(RD_KAFKA_PRODUCER, configure(producer, cluster), error);

@@ -74,7 +74,9 @@ static enum log_status commit_first_records(struct shard *shard, const struct lo
     }
     journal_header_free(&header);
     struct log_receipt receipt;
-    return shard_commit(shard, &receipt);
+    status = shard_commit(shard, &receipt);
+    shard->following.claim_offset = receipt.journal_first_offset;
+    return status;
 }
 
 /* Inputs are taken as the process first saw them, so that no order sent while it was starting is
@@ -117,7 +119,6 @@ enum log_status founding_start(struct shard *shard) {
     status = found(shard);
     if (status == LOG_OK) {
         logger_info("started the new deployment %s", shard->settings->topology.app_id);
-        shard->following.claim_offset = shard->follower.last_offset + 1;
     }
     return status;
 }

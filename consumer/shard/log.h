@@ -64,7 +64,7 @@ enum log_refusal {
 };
 
 struct log_receipt {
-    /* After LOG_OK: where the transaction's journal records went, if to one partition. */
+    /* After LOG_OK: where the transaction's records in the shard's own journal partition went. */
     int64_t journal_first_offset;
     int64_t journal_last_offset;
     /* After LOG_REFUSED: those turned away by the first partition that refused any. */
