@@ -1,0 +1,357 @@
+#include "consumer/decide/decider.h"
+
+#include "consumer/decide/key.h"
+#include "consumer/decide/pending.h"
+#include "consumer/decide/rule.h"
+#include "state/base/must.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Records read before the first of them is looked up, which hides the memory's latency. */
+    GROUP_RECORDS = 16,
+    /* Keeps the reason for a `partial` batch small enough for a header. */
+    NAMED_KEYS_BYTES_MAX = 512,
+};
+
+/* What is remembered of one key. */
+struct sighting {
+    bool found;
+    bool matches;
+    struct entry entry;
+};
+
+struct decider {
+    const struct rules *rules;
+    uint32_t shard;
+    struct decider_memory memory;
+    struct reader *reader;
+    int64_t horizon_ms;
+    int64_t now_ms;
+    struct pending pending;
+    struct arena arena;      /* holds what decisions point to */
+    struct buffer sightings; /* one for each key of the record being decided */
+    struct buffer text;
+    bool failed;
+};
+
+struct decider *decider_create(const struct rules *rules, uint32_t shard,
+                               struct decider_memory memory) {
+    struct decider *decider = must_allocate(1, sizeof *decider);
+    decider->rules = rules;
+    decider->shard = shard;
+    decider->memory = memory;
+    decider->reader = reader_create(rules, shard);
+    return decider;
+}
+
+void decider_destroy(struct decider *decider) {
+    if (decider != NULL) {
+        reader_destroy(decider->reader);
+        pending_free(&decider->pending);
+        arena_free(&decider->arena);
+        buffer_free(&decider->sightings);
+        buffer_free(&decider->text);
+        free(decider);
+    }
+}
+
+void decider_begin(struct decider *decider, int64_t horizon_ms, int64_t now_ms) {
+    decider->horizon_ms = horizon_ms;
+    decider->now_ms = now_ms;
+    decider->failed = false;
+    pending_reset(&decider->pending);
+    arena_reset(&decider->arena);
+}
+
+struct slice decider_entries(const struct decider *decider) {
+    return buffer_slice(&decider->pending.encoded);
+}
+
+static void look_up(struct decider *decider, const struct reading *reading,
+                    const struct reading_key *key, struct sighting *sighting) {
+    struct entry *entry = &sighting->entry;
+    sighting->found = pending_find(&decider->pending, key->key, key->hash, entry);
+    if (!sighting->found) {
+        enum decider_found found =
+            decider->memory.lookup(decider->memory.context, key->key, key->hash, entry);
+        decider->failed |= found == DECIDER_FAILED;
+        sighting->found = found == DECIDER_FOUND;
+    }
+    entry->key = key->key;
+    sighting->matches = sighting->found && entry->expiry_ms >= decider->horizon_ms &&
+                        (!reading->timed || reading->time_ms < entry->expiry_ms);
+}
+
+static struct entry make_entry(const struct reading *reading, const struct reading_key *key,
+                               enum entry_kind kind, int64_t window_ms, struct place original) {
+    return (struct entry){.key = key->key,
+                          .kind = kind,
+                          .fingerprint = key->fingerprint,
+                          .seen_ms = reading->time_ms,
+                          .expiry_ms = reading->time_ms + window_ms,
+                          .original = original};
+}
+
+/* Writes `entry`, unless the one that was found lasts as long. */
+static void extend(struct decider *decider, const struct reading_key *key,
+                   const struct sighting *sighting, struct entry *entry) {
+    if (!sighting->found || entry->expiry_ms > sighting->entry.expiry_ms) {
+        entry->replaces = sighting->found;
+        pending_add(&decider->pending, entry, key->hash);
+    }
+}
+
+static void renew(struct decider *decider, const struct reading *reading,
+                  const struct reading_key *key, const struct sighting *sighting) {
+    struct entry renewed = sighting->entry;
+    renewed.expiry_ms = reading->time_ms + reading->window_ms;
+    extend(decider, key, sighting, &renewed);
+}
+
+static void remember_contents(struct decider *decider, const struct reading *reading,
+                              const struct sighting *sighting, struct place place) {
+    int64_t window_ms = decider->rules->list[reading->rule].debounce_ms;
+    struct entry entry = make_entry(reading, &reading->contents, ENTRY_CONTENTS, window_ms, place);
+    extend(decider, &reading->contents, sighting, &entry);
+}
+
+static void settle(struct decision *decision, enum verdict verdict, const char *reason) {
+    decision->verdict = verdict;
+    decision->reason = slice_of(reason);
+}
+
+static void name_original(struct decider *decider, struct decision *decision,
+                          const struct entry *original) {
+    decision->has_original = true;
+    decision->original = *original;
+    decision->original.key = arena_copy(&decider->arena, original->key);
+}
+
+static bool is_too_old(const struct decider *decider, const struct reading *reading,
+                       struct decision *decision) {
+    int64_t max_age_ms = decider->rules->list[reading->rule].max_age_ms;
+    if (max_age_ms == 0 || decider->now_ms - reading->time_ms <= max_age_ms) {
+        return false;
+    }
+    settle(decision, VERDICT_EXPIRED, "its timestamp is older than max_age");
+    return true;
+}
+
+/* Unlike a key, contents match only near their time, on either side of it. */
+static bool is_double_click(const struct reading *reading, const struct sighting *contents) {
+    const struct entry *entry = &contents->entry;
+    return contents->matches &&
+           llabs(reading->time_ms - entry->seen_ms) < entry->expiry_ms - entry->seen_ms;
+}
+
+static void decide_unseen(struct decider *decider, const struct record *record,
+                          const struct reading *reading, const struct sighting *sightings,
+                          struct decision *decision) {
+    if (reading->timed && reading->time_ms < decider->horizon_ms) {
+        settle(decision, VERDICT_STALE,
+               "its timestamp is older than the horizon, so an earlier copy may be forgotten");
+        return;
+    }
+    if (is_too_old(decider, reading, decision)) {
+        return;
+    }
+    enum entry_kind kind = ENTRY_ACCEPTED;
+    struct place original = record->place;
+    if (reading->contents.key.size > 0) {
+        struct sighting contents;
+        look_up(decider, reading, &reading->contents, &contents);
+        if (is_double_click(reading, &contents)) {
+            settle(decision, VERDICT_DEBOUNCED,
+                   "a new key, but the same fields as an order moments ago");
+            name_original(decider, decision, &contents.entry);
+            kind = ENTRY_DEBOUNCED;
+            original = contents.entry.original;
+        } else {
+            remember_contents(decider, reading, &contents, original);
+        }
+    }
+    for (size_t i = 0; i < reading->key_count; i++) {
+        struct entry entry =
+            make_entry(reading, &reading->keys[i], kind, reading->window_ms, original);
+        extend(decider, &reading->keys[i], &sightings[i], &entry);
+    }
+}
+
+/* All keys match, and entries of one kind. */
+static void decide_seen(struct decider *decider, const struct reading *reading,
+                        const struct sighting *sightings, struct decision *decision) {
+    const struct entry *original = &sightings[0].entry;
+    bool same = true;
+    for (size_t i = 0; i < reading->key_count; i++) {
+        if (same && sightings[i].entry.fingerprint != reading->keys[i].fingerprint) {
+            same = false;
+            original = &sightings[i].entry;
+        }
+        if (reading->sliding) {
+            renew(decider, reading, &reading->keys[i], &sightings[i]);
+        }
+    }
+    name_original(decider, decision, original);
+    if (original->kind == ENTRY_DEBOUNCED) {
+        settle(decision, VERDICT_DEBOUNCED, "its key was debounced before");
+    } else if (same) {
+        settle(decision, VERDICT_DUPLICATE, "its key was seen with the same contents");
+    } else {
+        settle(decision, VERDICT_CONFLICT, "its key was seen with other contents");
+    }
+}
+
+static void decide_partial(struct decider *decider, const struct reading *reading,
+                           const struct sighting *sightings, size_t match_count,
+                           struct decision *decision) {
+    struct buffer *text = &decider->text;
+    text->size = 0;
+    buffer_printf(text, "%zu of %zu orders were seen%s", match_count, reading->key_count,
+                  match_count == reading->key_count ? ", some of them debounced" : "");
+    for (size_t i = 0; i < reading->key_count; i++) {
+        if (!sightings[i].matches) {
+            continue;
+        }
+        buffer_append(text, decision->has_original ? "; " : ": ", 2);
+        if (!decision->has_original) {
+            name_original(decider, decision, &sightings[i].entry);
+        }
+        size_t size_before = text->size;
+        key_append_text(text, reading->keys[i].key);
+        if (text->size > NAMED_KEYS_BYTES_MAX) {
+            text->size = size_before;
+            buffer_append(text, "...", 3);
+            break;
+        }
+    }
+    decision->verdict = VERDICT_PARTIAL;
+    decision->reason = arena_copy(&decider->arena, buffer_slice(text));
+}
+
+static void decide_one(struct decider *decider, const struct record *record,
+                       const struct reading *reading, struct decision *decision) {
+    decision->verdict = reading->verdict;
+    decision->rule = reading->rule;
+    decision->has_original = false;
+    decision->output_hash = reading->output_hash;
+    if (reading->verdict != VERDICT_ACCEPTED) {
+        decision->reason = arena_copy(&decider->arena, reading->reason);
+        if (reading->verdict == VERDICT_PASSED) {
+            is_too_old(decider, reading, decision);
+        }
+        return;
+    }
+    decision->reason = slice_of("");
+    struct sighting *sightings = (struct sighting *)buffer_reserve(
+        &decider->sightings, reading->key_count * sizeof *sightings);
+    size_t match_count = 0;
+    size_t debounced_count = 0;
+    for (size_t i = 0; i < reading->key_count; i++) {
+        look_up(decider, reading, &reading->keys[i], &sightings[i]);
+        match_count += sightings[i].matches;
+        debounced_count += sightings[i].matches && sightings[i].entry.kind == ENTRY_DEBOUNCED;
+    }
+    if (match_count == 0) {
+        decide_unseen(decider, record, reading, sightings, decision);
+    } else if (match_count == reading->key_count &&
+               (debounced_count == 0 || debounced_count == match_count)) {
+        decide_seen(decider, reading, sightings, decision);
+    } else {
+        decide_partial(decider, reading, sightings, match_count, decision);
+    }
+}
+
+static void prefetch(const struct decider *decider, const struct reading_key *key) {
+    pending_prefetch(&decider->pending, key->hash);
+    if (decider->memory.prefetch != NULL) {
+        decider->memory.prefetch(decider->memory.context, key->hash);
+    }
+}
+
+bool decider_decide(struct decider *decider, const struct record *records, size_t count,
+                    struct decision *decisions) {
+    struct reading readings[GROUP_RECORDS];
+    for (size_t first = 0; first < count && !decider->failed; first += GROUP_RECORDS) {
+        size_t group_count = count - first < GROUP_RECORDS ? count - first : GROUP_RECORDS;
+        reader_reset(decider->reader);
+        for (size_t i = 0; i < group_count; i++) {
+            reader_read(decider->reader, &records[first + i], decider->now_ms, &readings[i]);
+            for (size_t k = 0; k < readings[i].key_count; k++) {
+                prefetch(decider, &readings[i].keys[k]);
+            }
+            if (readings[i].contents.key.size > 0) {
+                prefetch(decider, &readings[i].contents);
+            }
+        }
+        for (size_t i = 0; i < group_count && !decider->failed; i++) {
+            decide_one(decider, &records[first + i], &readings[i], &decisions[first + i]);
+        }
+    }
+    return !decider->failed;
+}
+
+/* History comes in any order, and under new settings two accepted orders can share a key. Where
+ * their windows overlap the earlier is the original, and an accepted order outranks a debounced. */
+static void remember_accepted(struct decider *decider, const struct reading_key *key,
+                              const struct sighting *sighting, struct entry entry) {
+    const struct entry *held = &sighting->entry;
+    if (!sighting->matches) {
+        extend(decider, key, sighting, &entry);
+        return;
+    }
+    int64_t expiry_ms = entry.expiry_ms > held->expiry_ms ? entry.expiry_ms : held->expiry_ms;
+    bool outranks = held->seen_ms < entry.expiry_ms &&
+                    (held->kind == ENTRY_DEBOUNCED || entry.seen_ms < held->seen_ms);
+    if (outranks || expiry_ms > held->expiry_ms) {
+        entry = outranks ? entry : *held;
+        entry.expiry_ms = expiry_ms;
+        entry.replaces = true;
+        pending_add(&decider->pending, &entry, key->hash);
+    }
+}
+
+static void remember_key(struct decider *decider, const struct reading *reading,
+                         const struct reading_key *key, enum verdict verdict,
+                         struct place original) {
+    struct sighting sighting;
+    look_up(decider, reading, key, &sighting);
+    enum entry_kind kind = verdict == VERDICT_DEBOUNCED ? ENTRY_DEBOUNCED : ENTRY_ACCEPTED;
+    struct entry entry = make_entry(reading, key, kind, reading->window_ms, original);
+    if (verdict == VERDICT_ACCEPTED) {
+        remember_accepted(decider, key, &sighting, entry);
+    } else if (!sighting.matches && (verdict == VERDICT_DEBOUNCED || !sighting.found)) {
+        /* A retry shows that its original was accepted, even where that is gone from history. */
+        extend(decider, key, &sighting, &entry);
+    } else if (reading->sliding) {
+        renew(decider, reading, key, &sighting);
+    }
+}
+
+bool decider_remember(struct decider *decider, const struct record *record, enum verdict verdict,
+                      const struct place *original) {
+    bool retry = verdict == VERDICT_DUPLICATE || verdict == VERDICT_CONFLICT;
+    if (!retry && verdict != VERDICT_ACCEPTED && verdict != VERDICT_DEBOUNCED) {
+        return true;
+    }
+    struct reading reading;
+    reader_reset(decider->reader);
+    reader_read(decider->reader, record, decider->now_ms, &reading);
+    if (retry && !reading.sliding) {
+        return true;
+    }
+    struct place place =
+        original == NULL || verdict == VERDICT_ACCEPTED ? record->place : *original;
+    if (verdict == VERDICT_ACCEPTED && reading.contents.key.size > 0 &&
+        reading.contents.home_shard == decider->shard) {
+        struct sighting contents;
+        look_up(decider, &reading, &reading.contents, &contents);
+        remember_contents(decider, &reading, &contents, place);
+    }
+    for (size_t i = 0; i < reading.key_count; i++) {
+        if (reading.keys[i].home_shard == decider->shard) {
+            remember_key(decider, &reading, &reading.keys[i], verdict, place);
+        }
+    }
+    return !decider->failed;
+}

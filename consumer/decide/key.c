@@ -1,0 +1,128 @@
+#include "consumer/decide/key.h"
+
+#include "consumer/decide/rule.h"
+#include "state/base/text.h"
+
+static void put_namespace(const struct rule *rule, struct buffer *out) {
+    bool is_default = slice_equal(rule->space, slice_of(KEY_DEFAULT_NAMESPACE));
+    wire_put_string(out, is_default ? (struct slice){0} : rule->space);
+}
+
+/* ASCII only: Unicode's tables change between releases, and keys must not. */
+static void fold_case(uint8_t *text, size_t size) {
+    for (size_t i = 0; i < size; i++) {
+        text[i] |= (uint8_t)(text[i] - 'A') < 26 ? 0x20 : 0;
+    }
+}
+
+uint32_t key_encode(const struct rules *rules, const struct rule *rule, const struct slice *parts,
+                    struct slice day, struct buffer *out) {
+    uint32_t home_shard = 0;
+    put_namespace(rule, out);
+    for (size_t i = 0; i < rule->key.count; i++) {
+        wire_put_string(out, parts[i]);
+        uint8_t *text = out->data + out->size - parts[i].size;
+        if (rule->fold_case) {
+            fold_case(text, parts[i].size);
+        }
+        if (i == rule->route_part) {
+            home_shard = rules_home_shard(rules, (struct slice){text, parts[i].size});
+        }
+    }
+    if (day.size > 0) {
+        buffer_append_byte(out, 0);
+        wire_put_string(out, day);
+    }
+    return home_shard;
+}
+
+void key_encode_contents(const struct rule *rule, struct buffer *out) {
+    put_namespace(rule, out);
+    buffer_append_byte(out, 0);
+    wire_put_string(out, slice_of(rule->name));
+}
+
+bool key_split(struct slice key, struct key_parts *parts) {
+    struct wire_reader in = {.rest = key};
+    *parts = (struct key_parts){.space = wire_get_string(&in)};
+    parts->space = parts->space.size == 0 ? slice_of(KEY_DEFAULT_NAMESPACE) : parts->space;
+    while (!in.failed && in.rest.size > 0 && in.rest.data[0] != 0 && parts->count < KEY_PARTS_MAX) {
+        parts->parts[parts->count++] = wire_get_string(&in);
+    }
+    if (in.rest.size > 0 && in.rest.data[0] == 0) {
+        wire_get_bytes(&in, 1);
+        parts->day = wire_get_string(&in);
+    }
+    return !in.failed && in.rest.size == 0 && parts->count > 0;
+}
+
+void key_append_text(struct buffer *out, struct slice key) {
+    struct key_parts parts;
+    if (!key_split(key, &parts)) {
+        text_append_printable(out, key);
+        return;
+    }
+    if (key.data[0] != 0) {
+        text_append_printable(out, parts.space);
+        buffer_append(out, ": ", 2);
+    }
+    for (size_t i = 0; i < parts.count; i++) {
+        buffer_append(out, ", ", i == 0 ? 0 : 2);
+        text_append_printable(out, parts.parts[i]);
+    }
+    if (parts.day.size > 0) {
+        buffer_append(out, " on ", 4);
+        text_append_printable(out, parts.day);
+    }
+}
+
+static const struct rule *find_rule(const struct rules *rules, const struct key_parts *parts,
+                                    struct error *error) {
+    struct slice space = parts->space.size == 0 ? slice_of(KEY_DEFAULT_NAMESPACE) : parts->space;
+    error_write(error, EXIT_USAGE, "no rule remembers keys in that namespace");
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct rule *rule = &rules->list[(i + rules->count - 1) % rules->count];
+        if (rule->passes || !slice_equal(rule->space, space)) {
+            continue;
+        }
+        if (rule->key.count != parts->count) {
+            error_write(error, EXIT_USAGE,
+                        "expected a key of %zu part%s, starting with %s, but got %zu",
+                        rule->key.count, rule->key.count == 1 ? "" : "s",
+                        rule->key.items[0].spelling, parts->count);
+        } else if (parts->day.size > 0 && rule->trading_day == NULL) {
+            error_write(error, EXIT_USAGE, "keys in that namespace have no trading day");
+        } else {
+            return rule;
+        }
+    }
+    return NULL;
+}
+
+bool key_make(const struct rules *rules, const struct key_parts *parts, int64_t now_ms,
+              struct buffer *key, uint32_t *home_shard, struct error *error) {
+    const struct rule *rule = find_rule(rules, parts, error);
+    if (rule == NULL) {
+        return false;
+    }
+    for (size_t i = 0; i < parts->count; i++) {
+        if (parts->parts[i].size == 0) {
+            return error_set(error, EXIT_USAGE, "the key part %s is empty",
+                             rule->key.items[i].spelling);
+        }
+    }
+    uint8_t date[CALENDAR_DATE_BYTES];
+    struct slice day_text = {0};
+    if (rule->trading_day != NULL) {
+        int64_t day = calendar_trading_day(&rule->trading_day->calendar, now_ms / 1000);
+        if (parts->day.size > 0 && !calendar_parse_day(parts->day, &day)) {
+            return error_set(error, EXIT_USAGE, "expected a trading day such as 2026-01-31");
+        }
+        calendar_format_day(day, date);
+        day_text = (struct slice){date, sizeof date};
+    }
+    size_t start = key->size;
+    *home_shard = key_encode(rules, rule, parts->parts, day_text, key);
+    return key->size - start <= ENTRY_KEY_BYTES_MAX ||
+           error_set(error, EXIT_USAGE, "the key is longer than %d bytes", ENTRY_KEY_BYTES_MAX);
+}

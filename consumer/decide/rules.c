@@ -1,0 +1,210 @@
+#include "consumer/decide/rules.h"
+
+#include "consumer/decide/setting.h"
+#include "consumer/order/number.h"
+#include "state/base/must.h"
+
+#include <stdlib.h>
+
+/* A century, which keeps every sum of a time and a duration far from overflow. */
+#define DURATION_MAX_MS (INT64_C(36500) * 24 * 60 * 60 * 1000)
+
+static bool parse_list(struct rules *rules, const struct setting_scope *scope) {
+    const json_t *array = json_object_get(scope->object, "rules");
+    if (array != NULL && !json_is_array(array)) {
+        return setting_refuse(scope, "rules", "an array of rules");
+    }
+    rules->count = json_array_size(array) + 1;
+    rules->list = arena_allocate(scope->arena, rules->count * sizeof *rules->list);
+    struct rule *top = &rules->list[rules->count - 1];
+    if (!rule_parse(top, NULL, scope->object, "", scope->arena, scope->error)) {
+        return false;
+    }
+    for (size_t i = 0; i + 1 < rules->count; i++) {
+        const char *path = (const char *)arena_printf(scope->arena, "/rules/%zu", i).data;
+        struct rule *rule = &rules->list[i];
+        if (!rule_parse(rule, top, json_array_get(array, i), path, scope->arena, scope->error)) {
+            return false;
+        }
+        for (size_t other = 0; other <= i; other++) {
+            if (strcmp(rule->name, other == i ? top->name : rules->list[other].name) == 0) {
+                return error_set(scope->error, EXIT_USAGE,
+                                 "%s/name: expected a name of its own, but \"%s\" is taken", path,
+                                 rule->name);
+            }
+        }
+    }
+    return true;
+}
+
+static bool share_alternative(const struct selector *left, const struct selector *right) {
+    for (size_t i = 0; i < left->source_count; i++) {
+        for (size_t j = 0; j < right->source_count; j++) {
+            if (slice_equal(left->sources[i].spelling, right->sources[j].spelling)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* A key must have one home, whichever rule made it. */
+static bool find_route_part(struct rules *rules, struct rule *rule, struct error *error) {
+    while (!share_alternative(rules->route, &rule->key.items[rule->route_part])) {
+        if (++rule->route_part == rule->key.count) {
+            return error_set(error, EXIT_USAGE,
+                             "/route: expected a part of every rule's key, but the key of the rule "
+                             "\"%s\" lacks %s; name one part for each key, as a|b",
+                             rule->name, rules->route->spelling);
+        }
+    }
+    for (const struct rule *other = rules->list; other < rule; other++) {
+        if (!other->passes && slice_equal(other->space, rule->space) &&
+            other->key.count == rule->key.count && other->route_part != rule->route_part) {
+            return error_set(error, EXIT_USAGE,
+                             "/route: expected the same place in the keys of the rules \"%s\" and "
+                             "\"%s\", since they share a namespace",
+                             other->name, rule->name);
+        }
+    }
+    return true;
+}
+
+static bool parse_routing(struct rules *rules, const struct setting_scope *scope) {
+    static const char *const partitioners[] = {"murmur2", "crc32", NULL};
+    const json_t *shards = json_object_get(scope->object, "shards");
+    json_int_t shard_count = shards == NULL ? 1 : json_integer_value(shards);
+    if (shard_count < 1 || shard_count > INT32_MAX) {
+        return setting_refuse(scope, "shards", "a whole number from 1");
+    }
+    int partitioner = PARTITIONER_MURMUR2;
+    bool valid = setting_choice(scope, "partitioner", partitioners, &partitioner) &&
+                 setting_selector(scope, "route", &rules->route);
+    rules->shard_count = (uint32_t)shard_count;
+    rules->partitioner = (enum partitioner)partitioner;
+    for (size_t i = 0; valid && rules->route != NULL && i < rules->count; i++) {
+        valid = rules->list[i].passes || find_route_part(rules, &rules->list[i], scope->error);
+    }
+    return valid;
+}
+
+static bool parse_output_partition(struct rules *rules, const struct setting_scope *scope) {
+    const char *name = "output_partition";
+    const char *text = json_string_value(json_object_get(scope->object, name));
+    rules->output_by_key = text != NULL && strcmp(text, "key") == 0;
+    if (!setting_given(scope, name) || rules->output_by_key ||
+        (text != NULL && strcmp(text, "same") == 0)) {
+        return true;
+    }
+    return (text != NULL && *text != 0 &&
+            setting_selector(scope, name, &rules->output_partition)) ||
+           setting_refuse(scope, name, "same, key or a selector such as /symbol");
+}
+
+struct rules *rules_create(const json_t *settings, struct error *error) {
+    struct rules *rules = must_allocate(1, sizeof *rules);
+    const struct setting_scope scope = {settings, "", &rules->arena, error};
+    if (!parse_list(rules, &scope) || !parse_routing(rules, &scope) ||
+        !parse_output_partition(rules, &scope)) {
+        rules_destroy(rules);
+        return NULL;
+    }
+    rules_define_namespaces(rules);
+    return rules;
+}
+
+void rules_destroy(struct rules *rules) {
+    if (rules != NULL) {
+        arena_free(&rules->arena);
+        free(rules);
+    }
+}
+
+size_t rules_count(const struct rules *rules) {
+    return rules->count;
+}
+
+const char *rules_name(const struct rules *rules, size_t rule) {
+    return rules->list[rule].name;
+}
+
+int64_t rules_window_max_ms(const struct rules *rules) {
+    int64_t longest_ms = 0;
+    for (const struct rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+        int64_t kept_ms = rule->window_ms > rule->debounce_ms ? rule->window_ms : rule->debounce_ms;
+        longest_ms = !rule->passes && kept_ms > longest_ms ? kept_ms : longest_ms;
+    }
+    return longest_ms;
+}
+
+bool rules_remember_verdicts(const struct rules *rules) {
+    for (const struct rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+        if (!rule->passes && (rule->sliding || rule->debounce_ms > 0)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *rules_timestamp_setting(const struct rules *rules) {
+    for (const struct rule *rule = rules->list; rule < rules->list + rules->count; rule++) {
+        if (rule->max_age_ms > 0) {
+            return "max_age";
+        }
+        if (!rule->passes && rule->debounce_ms > 0) {
+            return "debounce";
+        }
+        if (!rule->passes && rule->trading_day != NULL && rule->trading_day->time == NULL) {
+            return "trading_day";
+        }
+    }
+    return NULL;
+}
+
+bool rules_pass_unchecked(const struct rules *rules) {
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->list[i].passes || rules->list[i].passes_missing_key) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const struct journal_namespace *rules_namespaces(const struct rules *rules, size_t *count) {
+    *count = rules->namespace_count;
+    return rules->namespaces;
+}
+
+/* Takes a unit off the front of `*text`, and gives 0 if there is none. */
+static int64_t take_unit_ms(const char **text) {
+    static const struct {
+        const char *name;
+        int64_t duration_ms;
+    } units[] = {{"ms", 1}, {"s", 1000}, {"m", 60000}, {"h", 3600000}, {"d", 86400000}};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (slice_starts_with(slice_of(*text), slice_of(units[i].name))) {
+            *text += strlen(units[i].name);
+            return units[i].duration_ms;
+        }
+    }
+    return 0;
+}
+
+bool rules_parse_duration(const char *text, int64_t *duration_ms) {
+    int64_t total_ms = 0;
+    do {
+        if (!number_is_digit((uint8_t)*text)) {
+            return false;
+        }
+        char *end = NULL;
+        int64_t count = strtoll(text, &end, 10);
+        text = end;
+        int64_t unit_ms = take_unit_ms(&text);
+        if (unit_ms == 0 || count > (DURATION_MAX_MS - total_ms) / unit_ms) {
+            return false;
+        }
+        total_ms += count * unit_ms;
+    } while (*text != 0);
+    *duration_ms = total_ms;
+    return true;
+}

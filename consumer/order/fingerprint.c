@@ -1,0 +1,133 @@
+#include "consumer/order/fingerprint.h"
+
+#include "consumer/order/hash.h"
+#include "consumer/order/number.h"
+
+/* The values of `enum field_kind` are hashed and stored. */
+_Static_assert(FIELD_BOOLEAN == 1 && FIELD_NUMBER == 2 && FIELD_STRING == 3 && FIELD_ARRAY == 4 &&
+                   FIELD_OBJECT == 5,
+               "stored values");
+
+static uint64_t hash_container(const struct field *container);
+
+static uint64_t hash_number(const struct number *number) {
+    uint64_t hash = number->negative;
+    for (size_t i = 0; i < number->digits.size; i++) {
+        if (number->digits.data[i] != '.') {
+            hash = hash * HASH_MULTIPLIER + number->digits.data[i];
+        }
+    }
+    return hash_pair(hash, (uint64_t)number->exponent);
+}
+
+static inline uint64_t hash_value(const struct field *field) {
+    struct number number;
+    if (field->kind >= FIELD_ARRAY) {
+        return hash_container(field) + field->kind;
+    }
+    if (field->kind == FIELD_NUMBER && number_parse(field_text(field), &number)) {
+        return hash_number(&number) + FIELD_NUMBER;
+    }
+    return hash_bytes(field_text(field)) + field->kind;
+}
+
+/* A sum, so that the order of an object's members does not count. */
+__attribute__((flatten)) static uint64_t hash_container(const struct field *container) {
+    uint64_t sum = 0;
+    const struct field *member = container + 1;
+    for (uint32_t i = 0; i < container->size; i++, member += member->span) {
+        if (!member->left_out && member->kind != FIELD_NULL) {
+            sum += hash_pair(container->kind == FIELD_OBJECT ? member->name_hash : i,
+                             hash_value(member));
+        }
+    }
+    return sum;
+}
+
+static uint64_t hash_tag(const struct field *field) {
+    return hash_pair(field->name_hash + ((uint64_t)field->occurrence << 32), hash_value(field));
+}
+
+uint64_t fingerprint_all(const struct order *order) {
+    if (order->format == ORDER_JSON) {
+        return order->element->left_out ? 0 : hash_value(order->element);
+    }
+    if (order->format == ORDER_OPAQUE) {
+        return hash_bytes(order->record->value);
+    }
+    uint64_t sum = 0;
+    for (uint32_t i = 0; i < order->fix.document.count; i++) {
+        const struct field *field = &order->fix.document.fields[i];
+        sum += field->left_out ? 0 : hash_tag(field);
+    }
+    return sum;
+}
+
+/* The next field that a selector stands for, since a FIX tag can repeat. */
+static const struct field *earlier(const struct order *order, const struct field *field) {
+    return order->format == ORDER_FIX ? fix_earlier(&order->fix, field) : NULL;
+}
+
+uint64_t fingerprint_field(const struct order *order, const struct field *field) {
+    uint64_t sum = 0;
+    for (; field != NULL; field = earlier(order, field)) {
+        sum += field->left_out ? 0 : hash_pair(field->occurrence, hash_value(field));
+    }
+    return sum;
+}
+
+static void append_scalar(const struct field *field, struct buffer *out) {
+    struct number number;
+    if (field->kind != FIELD_NUMBER || !number_parse(field_text(field), &number)) {
+        wire_put_string(out, field_text(field));
+        return;
+    }
+    /* No text of a number is empty, which tells the two forms apart. */
+    buffer_append_byte(out, 0);
+    buffer_append_byte(out, number.negative);
+    wire_put_signed(out, number.exponent);
+    for (size_t i = 0; i < number.digits.size; i++) {
+        if (number.digits.data[i] != '.') {
+            buffer_append_byte(out, number.digits.data[i]);
+        }
+    }
+    buffer_append_byte(out, 0);
+}
+
+static bool append_value(struct document *document, const struct field *field, size_t bytes_max,
+                         struct buffer *out) {
+    if (field->size > bytes_max) {
+        return false;
+    }
+    buffer_append_byte(out, field->kind + 1);
+    if (field->kind < FIELD_ARRAY) {
+        append_scalar(field, out);
+        return out->size <= bytes_max;
+    }
+    const uint32_t *sorted =
+        field->kind == FIELD_OBJECT ? document_sort_members(document, field) : NULL;
+    const struct field *next = field + 1;
+    for (uint32_t i = 0; i < field->size; i++, next += next->span) {
+        const struct field *member = sorted == NULL ? next : &document->fields[sorted[i]];
+        if (sorted != NULL && member->kind == FIELD_NULL) {
+            continue;
+        }
+        if (member->name_size > bytes_max || !append_value(document, member, bytes_max, out)) {
+            return false;
+        }
+        wire_put_string(out, field_name(member));
+    }
+    buffer_append_byte(out, 0);
+    return true;
+}
+
+bool fingerprint_append_whole(struct order *order, const struct field *field, size_t bytes_max,
+                              struct buffer *out) {
+    for (; field != NULL; field = earlier(order, field)) {
+        if (!append_value(&order->json, field, bytes_max, out)) {
+            return false;
+        }
+    }
+    buffer_append_byte(out, 0);
+    return out->size <= bytes_max;
+}
