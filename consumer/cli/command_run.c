@@ -1,5 +1,6 @@
 /* `run`: the stage itself. */
 #include "consumer/cli/commands.h"
+#include "consumer/cli/service.h"
 #include "consumer/cli/state_directory.h"
 #include "consumer/kafka/stage.h"
 #include "state/base/clock.h"
@@ -98,14 +99,21 @@ static bool run_on(const struct settings *settings, struct cluster *cluster,
     char *name = make_instance_name(settings);
     struct shard_settings shard = settings->shard;
     shard.owner = name;
-    shard.owner_url = "";
+    struct service *service = service_open(settings, &shard, error);
+    if (service == NULL) {
+        free(name);
+        return false;
+    }
     struct stage_options options = {&shard, settings->state_dir, settings->standby_shards,
                                     settings->memory_bytes};
     struct stage *stage = stage_open(cluster, &options, error);
-    bool clean = stage != NULL && run_stage(settings, stage, signals, error);
+    bool clean = stage != NULL && service_start(service, cluster, stage, error) &&
+                 run_stage(settings, stage, signals, error);
+    service_stop(service);
     if (stage != NULL) {
         stage_close(stage);
     }
+    service_close(service);
     free(name);
     return clean;
 }

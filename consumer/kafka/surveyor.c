@@ -16,13 +16,17 @@ enum {
 void surveyor_init(struct surveyor *surveyor, rd_kafka_t *client, const struct topology *topology) {
     const char *own[] = {topology->output, topology->verdicts, topology->journal};
     size_t count = topology->input_count + COUNT_OF(own);
-    *surveyor = (struct surveyor){client, topology, count, must_allocate(count, sizeof(char *)),
+    *surveyor = (struct surveyor){client, topology, 0, must_allocate(count, sizeof(char *)),
                                   must_allocate(count, sizeof(rd_kafka_topic_t *))};
     for (size_t i = 0; i < count; i++) {
-        surveyor->names[i] =
+        const char *name =
             i < topology->input_count ? topology->inputs[i] : own[i - topology->input_count];
-        surveyor->topics[i] = rd_kafka_topic_new(client, surveyor->names[i], NULL);
-        must(surveyor->topics[i] != NULL);
+        if (name != NULL) {
+            rd_kafka_topic_t *topic = rd_kafka_topic_new(client, name, NULL);
+            must(topic != NULL);
+            surveyor->names[surveyor->topic_count] = name;
+            surveyor->topics[surveyor->topic_count++] = topic;
+        }
     }
 }
 
@@ -194,4 +198,16 @@ enum log_status surveyor_survey(const struct surveyor *surveyor, struct survey *
         survey_free(&fresh);
     }
     return status;
+}
+
+bool surveyor_survey_once(rd_kafka_t *client, const char *const *topics, size_t count,
+                          struct survey *survey, struct error *error) {
+    const struct topology topology = {.inputs = topics, .input_count = count};
+    struct surveyor surveyor;
+    surveyor_init(&surveyor, client, &topology);
+    enum log_status status = surveyor_survey(&surveyor, survey, error);
+    surveyor_free(&surveyor);
+    return status == LOG_OK &&
+           (survey_complete(survey) ||
+            error_set(error, EXIT_FAILED, "a partition's leader does not answer"));
 }

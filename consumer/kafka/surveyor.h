@@ -15,11 +15,15 @@ struct surveyor {
     rd_kafka_topic_t **topics; /* held, so that one metadata request covers them all */
 };
 
+/* Topics that are NULL in `topology` are left out. */
 void surveyor_init(struct surveyor *surveyor, rd_kafka_t *client, const struct topology *topology);
 void surveyor_free(struct surveyor *surveyor);
 
 /* A failure leaves `survey` as it was. */
 enum log_status surveyor_survey(const struct surveyor *surveyor, struct survey *survey,
                                 struct error *error);
+/* One survey of topics that no surveyor is kept for. It borrows the names. */
+bool surveyor_survey_once(rd_kafka_t *client, const char *const *topics, size_t count,
+                          struct survey *survey, struct error *error);
 
 #endif

@@ -1,0 +1,26 @@
+/* What replies are made from. All of it is borrowed. */
+#ifndef CONSUMER_HTTP_SOURCES_H
+#define CONSUMER_HTTP_SOURCES_H
+
+#include "consumer/kafka/owners.h"
+#include "consumer/kafka/results.h"
+
+enum {
+    /* A view that the brokers confirmed longer ago than this may be of a replaced owner. */
+    HTTP_VIEW_AGE_MAX_MS = 3000
+};
+
+struct http_sources {
+    const char *version;
+    const struct shard_settings *settings;
+    struct shard *const *shards;
+    struct owners *owners;
+    const char *results_topic; /* this and `results` are NULL without --results */
+    struct results *results;
+};
+
+static inline bool http_view_fresh(const struct shard_view *view, int64_t now_ms) {
+    return view->checked_ms > 0 && now_ms - view->checked_ms <= HTTP_VIEW_AGE_MAX_MS;
+}
+
+#endif
