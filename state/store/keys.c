@@ -119,6 +119,9 @@ bool keys_seal(struct keys *keys, struct failure *failure) {
         return false;
     }
     open_run(keys, keys->open->run + 1);
+    /* The last entry of a run may cross the limit, and bring others with its hash along. */
+    table_reserve(keys->open, keys->limits.run_entries + GROUP_ENTRIES,
+                  keys->limits.run_bytes + ENTRY_BYTES_MAX);
     return true;
 }
 

@@ -17,7 +17,7 @@ enum {
     /* A run ends early when its entries are longer than this on average. */
     RUN_BYTES_AN_ENTRY = 80,
     RUN_BYTES_MIN = 64 << 10,
-    /* With its item, its chain and the slack of a growing buffer. */
+    /* With its item and its chain. */
     TABLE_BYTES_AN_ENTRY = 112,
     TABLE_COUNT = 5,
     /* Tables get half the memory, and RocksDB's three write buffers the rest. */

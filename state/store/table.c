@@ -18,6 +18,14 @@ void table_reset(struct table *table, uint64_t run, size_t entry_count) {
     table->log.size = 0;
 }
 
+void table_reserve(struct table *table, size_t entry_count, size_t log_bytes) {
+    buffer_reserve(&table->log, log_bytes);
+    if (table->capacity < entry_count) {
+        table->capacity = (uint32_t)entry_count;
+        table->items = must_resize(table->items, table->capacity, sizeof *table->items);
+    }
+}
+
 void table_free(struct table *table) {
     buffer_free(&table->log);
     free(table->items);

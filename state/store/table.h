@@ -32,6 +32,8 @@ struct table {
 
 /* Empties the table. The first reset sizes it, for `entry_count` entries; more will fit. */
 void table_reset(struct table *table, uint64_t run, size_t entry_count);
+/* Spares an empty table the copies and the slack of growing to this size. */
+void table_reserve(struct table *table, size_t entry_count, size_t log_bytes);
 void table_free(struct table *table);
 size_t table_memory_bytes(const struct table *table);
 
