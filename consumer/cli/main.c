@@ -1,8 +1,11 @@
 #include "consumer/cli/help.h"
+#include "state/base/must.h"
 #include "state/base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static bool is_help_flag(const char *argument) {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0;
@@ -31,9 +34,6 @@ static enum exit_code perform(const struct command *command, char **arguments) {
     struct settings settings;
     enum exit_code code = EXIT_DONE;
     if (!settings_load(&settings, command, arguments, &error)) {
-        code = refuse(&error);
-    } else if (command->perform == NULL) {
-        error_write(&error, EXIT_USAGE, "%s is not in this build", command->name);
         code = refuse(&error);
     } else {
         logger_configure(settings.log_level, settings.log_format);
@@ -71,7 +71,18 @@ static enum exit_code dispatch(char **arguments) {
     return perform(command, arguments + 1);
 }
 
+/* A closed standard stream would leave its number to a file of the store, and be written into it.
+ * Each is plugged with a descriptor that faces the wrong way, so that using it still fails. */
+static void plug_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            must(open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY) == stream);
+        }
+    }
+}
+
 int main(int argument_count, char **arguments) {
+    plug_closed_streams();
     enum exit_code code = dispatch(arguments + (argument_count > 0));
     if (code == EXIT_DONE && (fflush(stdout) != 0 || ferror(stdout))) {
         logger_error("cannot write to standard output: %s", strerror(errno));

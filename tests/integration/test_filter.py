@@ -204,6 +204,13 @@ def test_write_errors_are_reported():
     assert b"/dev/full: No space" in run("--verdicts", "/dev/full", data=b"x\n", code=1).stderr
 
 
+def test_a_closed_standard_output_is_reported():
+    command = ["sh", "-c", '"$0" filter >&-', binary()]
+    result = subprocess.run(command, input=line(1), capture_output=True, timeout=TIMEOUT_S)
+    assert result.returncode == 1
+    assert b"cannot write to standard output" in result.stderr
+
+
 def test_files_are_checked_before_anything_is_written(tmp_path):
     (tmp_path / "a").write_bytes(line(1))
     os.link(tmp_path / "a", tmp_path / "same")
