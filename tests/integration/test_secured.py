@@ -16,7 +16,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from harness import ROOT, LocalCluster, Pipeline, Stage, now_ms, order, wait_for
+from harness import ROOT, LocalCluster, Pipeline, Stage, now_ms, order, run_cli, wait_for
 
 # One worker runs them all, on one broker of their own.
 pytestmark = pytest.mark.xdist_group("secured")
@@ -242,3 +242,24 @@ def test_secrets_are_in_no_log_reply_or_process_list(pipeline, secure):
             seen.append(reply.read())
     assert stage.terminate() == 0
     assert b"SCRAM-PASSWORD" not in b"".join(seen) + stage.log.encode()
+
+
+def test_check_names_missing_rights(pipeline, secure):
+    def problems() -> str:
+        done = run_cli(*pipeline.arguments("check"))
+        found = "\n".join(re.findall("^problem.*", done.stdout, re.M))
+        assert done.returncode == bool(found), done.stdout + done.stderr
+        return found
+
+    secure("SCRAM")
+    missing = [("Topic", "OUTPUT", "Write"), ("Group", "APP-election", "Read")]
+    describe = [("Topic", "OUTPUT", "Describe")]
+    grant(pipeline, [right for right in ALWAYS if right not in missing] + describe)
+    found = problems()
+    assert f"WRITE on topic {pipeline.engine} is not granted" in found
+    assert f"READ on group {pipeline.app}-election is not granted" in found
+    assert re.search(f"{pipeline.journal}.*grant Create", found)
+
+    grant(pipeline, missing + CREATE_AND_TRIM)
+    assert problems() == ""
+    assert pipeline.journal not in pipeline.kafka.topics()

@@ -1,0 +1,62 @@
+# For `promtool test rules`: a healthy pair of instances raises nothing, and each fault its alert.
+rule_files: [../../docker/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: healthy
+    interval: 1m
+    input_series:
+      - {series: 'order_dedup_info{job="j",instance="a"}', values: 1x120}
+      - {series: 'order_dedup_info{job="j",instance="replaced"}', values: 1x5 stale}
+      - {series: 'order_dedup_role{job="j",instance="a",shard="0",role="owner"}', values: 1x120}
+      - {series: 'order_dedup_role{job="j",instance="a",shard="0",role="standby"}', values: 0x120}
+      - {series: 'order_dedup_role{job="j",instance="b",shard="0",role="owner"}', values: 0x120}
+      - {series: 'order_dedup_role{job="j",instance="b",shard="0",role="standby"}', values: 1x120}
+      - {series: 'order_dedup_oldest_undecided_age_seconds{job="j",instance="a",shard="0"}', values: 1x120}
+      - {series: 'order_dedup_oldest_undecided_age_seconds{job="j",instance="b",shard="0"}', values: 60x120}
+      - {series: 'order_dedup_last_check_timestamp_seconds{job="j",instance="a",shard="0"}', values: 0+60x120}
+      - {series: 'order_dedup_records_total{job="j",verdict="accepted"}', values: 0+1000x120}
+      - {series: 'order_dedup_records_total{job="j",verdict="duplicate"}', values: 0+500x120}
+      - {series: 'order_dedup_records_total{job="j",verdict="invalid"}', values: 0+1x120}
+      - {series: 'order_dedup_recoveries_total{job="j",shard="0"}', values: 0x110 1x10}
+      - {series: 'order_dedup_commit_duration_seconds_bucket{job="j",shard="0",le="0.5"}', values: 0+100x120}
+      - {series: 'order_dedup_commit_duration_seconds_bucket{job="j",shard="0",le="+Inf"}', values: 0+100x120}
+      - {series: 'order_dedup_horizon_timestamp_seconds{job="j",shard="0"}', values: 0+60x120}
+      - {series: 'order_dedup_order_latency_seconds_count{job="j",shard="0"}', values: 0+1500x120}
+      - {series: 'order_dedup_results_current{job="j",instance="a"}', values: 1x120}
+      - {series: 'order_dedup_results_unreadable_total{job="j",instance="a"}', values: 3x120}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 2h, exp_samples: []}
+  - name: every fault
+    interval: 1m
+    input_series:
+      - {series: 'order_dedup_info{job="gone",instance="a"}', values: 1x100 stale}
+      - {series: 'order_dedup_role{job="j",instance="a",shard="1",role="owner"}', values: 0x120}
+      - {series: 'order_dedup_role{job="j",instance="a",shard="0",role="owner"}', values: 1x120}
+      - {series: 'order_dedup_role{job="j",instance="a",shard="0",role="standby"}', values: 0x120}
+      - {series: 'order_dedup_oldest_undecided_age_seconds{job="j",instance="a",shard="0"}', values: 60x120}
+      - {series: 'order_dedup_last_check_timestamp_seconds{job="j",instance="a",shard="0"}', values: 60x120}
+      - {series: 'order_dedup_records_total{job="j",verdict="accepted"}', values: 0+1000x120}
+      - {series: 'order_dedup_records_total{job="j",verdict="invalid"}', values: 0+100x120}
+      - {series: 'order_dedup_recoveries_total{job="j",shard="0"}', values: 0+1x120}
+      - {series: 'order_dedup_commit_duration_seconds_bucket{job="j",shard="0",le="0.5"}', values: 0+90x120}
+      - {series: 'order_dedup_commit_duration_seconds_bucket{job="j",shard="0",le="1"}', values: 0+100x120}
+      - {series: 'order_dedup_commit_duration_seconds_bucket{job="j",shard="0",le="+Inf"}', values: 0+100x120}
+      - {series: 'order_dedup_horizon_timestamp_seconds{job="j",shard="0"}', values: 60x120}
+      - {series: 'order_dedup_order_latency_seconds_count{job="j",shard="0"}', values: 0+1500x120}
+      - {series: 'order_dedup_results_current{job="j",instance="a"}', values: 0x120}
+      - {series: 'order_dedup_results_unreadable_total{job="j",instance="a"}', values: 0+1x120}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 2h
+        exp_samples:
+          - {labels: '{alertname="OrderDedupDown"}', value: 1}
+          - {labels: '{alertname="OrderDedupNoOwner"}', value: 1}
+          - {labels: '{alertname="OrderDedupOrdersWaiting"}', value: 1}
+          - {labels: '{alertname="OrderDedupCutOff"}', value: 1}
+          - {labels: '{alertname="OrderDedupOrdersTurnedAway"}', value: 1}
+          - {labels: '{alertname="OrderDedupNoStandby"}', value: 1}
+          - {labels: '{alertname="OrderDedupRecovering"}', value: 1}
+          - {labels: '{alertname="OrderDedupSlowCommits"}', value: 1}
+          - {labels: '{alertname="OrderDedupHorizonStuck"}', value: 1}
+          - {labels: '{alertname="OrderDedupResultsBehind"}', value: 1}
+          - {labels: '{alertname="OrderDedupResultsUnreadable"}', value: 1}

@@ -1,0 +1,79 @@
+"""Metrics, alert rules and logs, as the tools that read them see them."""
+
+import json
+import re
+from pathlib import Path
+
+import yaml
+
+from harness import ROOT, Record, now_ms, order, wait_for
+from harness.api import Api, promtool
+
+ALERTS = ROOT / "docker" / "alerts.yaml"
+MANUAL = (ROOT / "docs" / "monitoring.md").read_text()
+
+
+def test_alerts_fire_on_their_faults_and_are_in_the_manual():
+    cases = Path(__file__).with_name("alerts_test.yaml")
+    promtool("check", "rules", ALERTS)
+    promtool("test", "rules", cases)
+    for rule in yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]:
+        assert f'"{rule["alert"]}"' in cases.read_text()
+        assert f"`{rule['alert']}`" in MANUAL
+
+
+def test_metrics_count_what_happened(pipeline, kafka):
+    pipeline.create_topics()
+    pipeline.configure(rules=[{"name": 'say "\\', "when": {"/type": "cancel"}, "action": "pass"}])
+    results = kafka.create_topic("results")
+    kafka.produce(results, [order(1, status="ok"), Record(b"noise")])
+    old_ms = now_ms() - 1000
+    pipeline.send([order(number, timestamp_ms=old_ms) for number in [*range(200), 1, 2]])
+    pipeline.send([order(1, price=2), order(1, type="cancel"), Record(b"{")])
+    api = Api(pipeline.start("--listen", "0", "--results", results))
+    api.wait_status("processing", "2")
+    api.wait_status("not_seen", "200")
+
+    def figure(name: str, labels: str = "") -> float | None:
+        return api.metrics().get(f'order_dedup_{name}{{shard="0"{labels}}}')
+
+    counts = {"accepted": 200, "duplicate": 2, "conflict": 1, "invalid": 1, "stale": 0}
+    for verdict, count in counts.items():
+        assert figure("records_total", f',rule="default",verdict="{verdict}"') == count
+    assert figure("records_total", r',rule="say \"\\",verdict="passed"') == 1
+    assert [figure("role", f',role="{role}"') for role in ("owner", "standby")] == [1, 0]
+    assert [figure("keys"), figure("input_lag_records"), figure("recoveries_total")] == [200, 0, 0]
+    assert figure("order_latency_seconds_bucket", ',le="+Inf"') == 205
+    assert figure("order_latency_seconds_sum") >= 202
+    assert figure("commit_duration_seconds_count") >= 1
+    assert wait_for(lambda: figure("horizon_timestamp_seconds")) >= old_ms / 1000 - 3600
+    metrics = api.metrics()
+    assert metrics["order_dedup_results_total"] == 2
+    assert metrics["order_dedup_results_unreadable_total"] == 1
+    assert metrics["process_resident_memory_bytes"] > 1 << 20
+
+    kafka.produce(pipeline.orders, [order("held")], upstream := kafka.begin_transaction())
+    wait_for(lambda: figure("oldest_undecided_age_seconds"), "an undecided record to age")
+    assert figure("input_lag_records") == 1
+    upstream.abort_transaction()
+    wait_for(lambda: figure("oldest_undecided_age_seconds") == 0, "the age to fall back")
+
+    text = api.request("/metrics").body
+    promtool("check", "metrics", stdin=text)
+    used = set(re.findall(r"order_dedup_\w+", ALERTS.read_text()))
+    assert used <= {series.split("{")[0] for series in metrics}
+    for family in re.findall(r"^# TYPE (?:order_dedup_)?(\w+)", text, re.M):
+        assert f"`{family}`" in MANUAL
+
+
+def test_every_log_line_is_json_when_asked(pipeline, kafka):
+    pipeline.create_topics()
+    results = kafka.create_topic("results")
+    kafka.produce(results, [Record(b'{"a\\n\\"":1,"a\\n\\"":2}')])
+    stage = pipeline.start("--log-format", "json", "--results", results, "-X", "debug=broker")
+    stage.wait_log("passing over")
+    stage.wait_owning()
+    assert stage.terminate() == 0
+    lines = [json.loads(line) for line in stage.log.splitlines()]
+    assert {"info", "warning"} <= {line["level"] for line in lines}
+    assert all(line["time"].endswith("Z") and line["message"] for line in lines)
