@@ -20,7 +20,8 @@ from chaos.traffic import Traffic
 from harness import Kafka, LocalCluster, Pipeline, binary
 from tools import Report
 
-INSTANCES = "abc"
+# One instance is short of standbys, so it restores some shards only when they are given to it.
+STANDBY_SHARDS = {"a": "all", "b": "all", "c": "1"}
 SHARDS = 4
 PARTITIONS = 4
 BROKER_SETTINGS = [
@@ -29,10 +30,7 @@ BROKER_SETTINGS = [
     "replica.lag.time.max.ms=5000",
     "leader.imbalance.check.interval.seconds=10",
 ]
-RUN_FLAGS = [
-    *["-X", f"session.timeout.ms={faults.SESSION_TIMEOUT_S * 1000}"],
-    *["-X", "heartbeat.interval.ms=500"],
-]
+RUN_FLAGS = ["-X", f"session.timeout.ms={faults.SESSION_TIMEOUT_S * 1000}"]
 PROGRESS_INTERVAL_S = 10
 # No order for this long is a failure, although it breaks no promise.
 STALL_MAX_S = 120
@@ -89,8 +87,9 @@ class Campaign:
         pipeline = Pipeline(Kafka(cluster.bootstrap, {"log_level": 0}), self.directory)
         pipeline.create_topics(PARTITIONS)
         pipeline.flags += ["--shards", str(SHARDS)]
-        for name in INSTANCES:
-            self.instances.append(Instance(name, pipeline, RUN_FLAGS))
+        for name, standbys in STANDBY_SHARDS.items():
+            flags = [*RUN_FLAGS, "--standby-shards", standbys]
+            self.instances.append(Instance(name, pipeline, flags))
             stack.callback(self.instances[-1].close)
         wait_spread([instance.stage for instance in self.instances], SHARDS)
         return Brokers(cluster, pipeline)

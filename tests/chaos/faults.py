@@ -15,7 +15,7 @@ from confluent_kafka import KafkaException
 
 from chaos.instance import Instance, happens_within, is_frozen
 from chaos.proxy import Api, Harm
-from chaos.roles import owned, roles
+from chaos.roles import owned
 from harness import LocalCluster, Pipeline, wait_for
 
 Target = TypeVar("Target")
@@ -115,20 +115,17 @@ def stale_disk(instance: Instance, _: Random) -> bool:
     return fired
 
 
-def move_during_restore(instance: Instance, chance: Random) -> bool:
-    """It loses its disk, and leaves the group before it has restored what it was given."""
+def move_during_restore(instance: Instance, _: Random) -> bool:
+    """It loses its disk, and is held in its restore until another instance has its shards."""
+    shards = owned(instance.stage)
+    claims = instance.claims_of_all(shards)
     remove_disk(instance)
-    instance.start()
-    stage = instance.stage
-    happens_within(FIRE_TIMEOUT_S, lambda: stage.lines("restoring"))
-    left = terminate(instance, chance)
-    unfinished = [
-        shard
-        for shard in roles(stage).keys() - owned(stage)
-        if len(stage.lines(f"shard {shard}: restoring")) > 0
-        and not stage.lines(f"shard {shard}: restored")
-    ]
-    return left and bool(unfinished)
+    with instance.proxy.trapping(Api.FETCH, Harm.DELAY_REPLY) as restore:
+        instance.start()
+        held = restore.fired.wait(FIRE_TIMEOUT_S)
+        return held and happens_within(
+            FIRE_TIMEOUT_S, lambda: instance.claims_of_all(shards) > claims
+        )
 
 
 def cut_off(every_broker: bool, instance: Instance, chance: Random) -> bool:
@@ -138,14 +135,13 @@ def cut_off(every_broker: bool, instance: Instance, chance: Random) -> bool:
         return felt.is_set()
 
 
-def trap(harm: Harm, instance: Instance, chance: Random) -> bool:
-    set_trap = instance.proxy.set_trap(chance.choice(TRAPPED_APIS), harm)
-    fired = set_trap.fired.wait(2)
-    if fired and harm in (Harm.DELAY_REQUEST, Harm.DELAY_REPLY):
-        time.sleep(chance.uniform(0.05, 1))
-    instance.proxy.release(set_trap)
+def harm_traffic(harm: Harm, instance: Instance, chance: Random) -> bool:
+    with instance.proxy.trapping(chance.choice(TRAPPED_APIS), harm) as trap:
+        fired = trap.fired.wait(2)
+        if fired and harm in (Harm.DELAY_REQUEST, Harm.DELAY_REPLY):
+            time.sleep(chance.uniform(0.05, 1))
     if fired and harm is Harm.DELAY_REQUEST:
-        return happens_within(2, lambda: set_trap.late_reply)
+        return happens_within(2, lambda: trap.late_reply)
     return fired
 
 
@@ -160,7 +156,7 @@ INSTANCE_DECK: Deck[Instance] = {
     "move during a restore": (move_during_restore, 1),
     "cut off from one broker": (partial(cut_off, False), 2),
     "cut off from all brokers": (partial(cut_off, True), 2),
-    **{harm.value: (partial(trap, harm), 8 if harm is Harm.DELAY_REQUEST else 4) for harm in Harm},
+    **{harm.value: (partial(harm_traffic, harm), 5) for harm in Harm},
 }
 
 

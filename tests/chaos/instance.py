@@ -73,6 +73,11 @@ class Instance:
 
         return happens_within(timeout_s, working)
 
+    def claims_of_all(self, shards: set[int]) -> int:
+        """How often any instance, past or present, has come to own one of these shards."""
+        logs = [path.read_text(errors="replace") for path in self._directory.glob("*-*.log")]
+        return sum(log.count(f"shard {shard}: owning") for log in logs for shard in shards)
+
     def copy_disk(self) -> None:
         """RocksDB never changes a table file, so a link serves as a copy of one."""
 

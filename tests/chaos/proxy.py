@@ -13,9 +13,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum, IntEnum
-from typing import Self
+from typing import Any, Self
 
-from harness import Kafka
+from harness import Kafka, Pipeline, Stage
 from harness.waiting import TIMEOUT_S
 
 HOST = "127.0.0.1"
@@ -71,7 +71,6 @@ class Proxy:
         self.bootstrap = ",".join(f"{HOST}:{route.port}" for route in self.routes.values())
         self.requests: Counter[int] = Counter()  # by API key
         self._traps: list[Trap] = []
-        self._waiting: list[Trap] = []
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -83,21 +82,26 @@ class Proxy:
     def close(self) -> None:
         for route in self.routes.values():
             route.close()
-        for trap in self._traps:
-            trap.released.set()
 
-    def set_trap(self, api: Api, harm: Harm) -> Trap:
+    def start(self, pipeline: Pipeline, **options: Any) -> Stage:
+        """`pipeline.start`, for an instance behind this proxy."""
+        direct, pipeline.bootstrap = pipeline.bootstrap, self.bootstrap
+        stage = pipeline.start(**options)
+        pipeline.bootstrap = direct
+        return stage
+
+    @contextlib.contextmanager
+    def trapping(self, api: Api, harm: Harm) -> Iterator[Trap]:
+        """At the end of the block the trap lets go of what it holds, or is taken away unused."""
         trap = Trap(api, harm)
         with self._lock:
             self._traps.append(trap)
-            self._waiting.append(trap)
-        return trap
-
-    def release(self, trap: Trap) -> None:
-        """Let go of what the trap holds, or take it away if nothing came."""
-        with self._lock, contextlib.suppress(ValueError):
-            self._waiting.remove(trap)
-        trap.released.set()
+        try:
+            yield trap
+        finally:
+            with self._lock, contextlib.suppress(ValueError):
+                self._traps.remove(trap)
+            trap.released.set()
 
     @contextlib.contextmanager
     def cut_off(self, nodes: Iterable[int] | None = None) -> Iterator[threading.Event]:
@@ -118,9 +122,9 @@ class Proxy:
     def trap_for(self, api: int) -> Trap | None:
         with self._lock:
             self.requests[api] += 1
-            trap = next((each for each in self._waiting if each.api == api), None)
+            trap = next((each for each in self._traps if each.api == api), None)
             if trap:
-                self._waiting.remove(trap)
+                self._traps.remove(trap)
             return trap
 
     def redirect(self, api: int, reply: bytearray) -> None:
