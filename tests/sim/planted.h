@@ -1,0 +1,16 @@
+/* Bugs that the simulation must catch. The linker puts them around the product's own functions, so
+ * its source holds none of them. */
+#ifndef TESTS_SIM_PLANTED_H
+#define TESTS_SIM_PLANTED_H
+
+enum planted_bug {
+    PLANTED_NONE,
+    PLANTED_APPLY_BEFORE_COMMIT,
+    PLANTED_WALL_CLOCK_EXPIRY,
+    PLANTED_NO_IN_BATCH_LOOKUP,
+    PLANTED_UNCHECKED_JOURNAL_GAP,
+};
+
+void planted_choose(enum planted_bug bug);
+
+#endif

@@ -1,0 +1,165 @@
+/* The instances, their disks, and the operator who answers their stops. */
+#include "consumer/cli/scratch.h"
+#include "consumer/shard/rebuild.h"
+#include "state/base/must.h"
+#include "tests/faults/wrap.h"
+#include "tests/sim/client.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+static uint32_t shard_count(const struct world *world) {
+    return world->settings.topology.shard_count;
+}
+
+void workers_init(struct world *world) {
+    world->pool = store_pool_create(&(struct store_pool_options){
+        .store_count = (size_t)INSTANCES_MAX * SHARDS_MAX, .foreground = true});
+    for (size_t instance = 0; instance < world->instance_count; instance++) {
+        for (uint32_t shard = 0; shard < shard_count(world); shard++) {
+            struct worker *worker = &world->workers[instance][shard];
+            (void)snprintf(worker->name, sizeof worker->name, "instance-%d", (int)instance);
+            worker->settings = world->settings;
+            worker->settings.owner = worker->name;
+            worker->directory = must_format("%s/%zu-%u", world->options.directory, instance, shard);
+        }
+    }
+}
+
+static void end_worker(struct worker *worker) {
+    if (worker->shard != NULL) {
+        worker->client->killed = true;
+        shard_destroy(worker->shard);
+        free(worker->client);
+        worker->shard = NULL;
+        worker->settings.accept_gap = (struct gap_licence){0};
+    }
+}
+
+void workers_free(struct world *world) {
+    for (size_t instance = 0; instance < world->instance_count; instance++) {
+        for (uint32_t shard = 0; shard < shard_count(world); shard++) {
+            end_worker(&world->workers[instance][shard]);
+            free(world->workers[instance][shard].directory);
+        }
+    }
+    store_pool_destroy(world->pool);
+}
+
+static bool input_was_deleted(const struct world *world, uint32_t shard) {
+    for (size_t topic = 0; topic < INPUT_COUNT; topic++) {
+        for (uint32_t partition = shard; partition < PARTITIONS_MAX;
+             partition += shard_count(world)) {
+            if (world->deleted_before[topic][partition] > 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* The operator does what the stop says, if there was cause for one. */
+static void answer_stop(struct world *world, struct worker *worker, uint32_t shard,
+                        const struct error *error) {
+    bool for_operator = error->code == EXIT_OPERATOR;
+    if (for_operator && strstr(error->text, "--accept-gap") && input_was_deleted(world, shard)) {
+        world->result->events[EVENT_gap_stop]++;
+        world->gap_stopped[shard] = true;
+        worker->settings.accept_gap = (struct gap_licence){true, world_wall_ms(world)};
+    } else if (for_operator && strstr(error->text, "order-dedup rebuild") &&
+               world->journal_damaged) {
+        world->result->events[EVENT_journal_stop]++;
+        world->rebuild_wanted = true;
+    } else {
+        world_violation(world, "a stop without cause: %s", error->text);
+    }
+}
+
+void workers_step(struct world *world, size_t instance, uint32_t shard) {
+    struct worker *worker = &world->workers[instance][shard];
+    if (worker->stepping) {
+        return;
+    }
+    if (worker->shard == NULL) {
+        worker->client = client_create(world, instance);
+        struct store_options store = {worker->directory, world->pool, 16 << world_pick(world, 5)};
+        worker->shard = shard_create(&worker->settings, shard, &worker->client->log, &store);
+    }
+    worker->stepping = true;
+    struct error error;
+    bool stopped = shard_step(worker->shard, &error) == SHARD_STOPPED;
+    worker->stepping = false;
+    bool killed = worker->client->killed;
+    if (stopped || killed) {
+        end_worker(worker);
+    }
+    if (stopped && !killed) {
+        answer_stop(world, worker, shard, &error);
+    }
+}
+
+/* Puts the disk aside, and brings back the one that was put aside last, if any. */
+static void swap_disk(const struct worker *worker) {
+    char *aside = must_format("%s-aside", worker->directory);
+    (void)mkdir(aside, 0700);
+    (void)mkdir(worker->directory, 0700);
+    must(renameat2(AT_FDCWD, worker->directory, AT_FDCWD, aside, RENAME_EXCHANGE) == 0);
+    free(aside);
+}
+
+void workers_disturb(struct world *world) {
+    size_t instance = world_pick(world, world->instance_count);
+    struct worker *worker = &world->workers[instance][world_pick(world, shard_count(world))];
+    if (worker->stepping || worker->shard == NULL) {
+        return;
+    }
+    if (world_fault(world, EVENT_sigterm, 300)) {
+        shard_finish(worker->shard);
+        end_worker(worker);
+    } else if (world_fault(world, EVENT_wiped_disk, 300)) {
+        end_worker(worker);
+        scratch_remove_tree(worker->directory);
+    } else if (world_fault(world, EVENT_stale_disk, 200)) {
+        end_worker(worker);
+        swap_disk(worker);
+    }
+}
+
+/* The operator stops all instances that answer. A frozen one wakes in the middle or afterwards, and
+ * a freeze of the rebuild itself lets the others start again beside it. */
+void workers_rebuild(struct world *world) {
+    for (size_t instance = 0; instance < world->instance_count; instance++) {
+        for (uint32_t shard = 0; shard < shard_count(world); shard++) {
+            if (!world->workers[instance][shard].stepping) {
+                end_worker(&world->workers[instance][shard]);
+            }
+        }
+    }
+    char *directory = must_format("%s/rebuild", world->options.directory);
+    must(mkdir(directory, 0700) == 0);
+    struct client *reader = client_create(world, 0);
+    struct client *writer = client_create(world, 0);
+    struct rebuild_options options = {&world->settings, REBUILD_FROM_ENGINE, directory, 0};
+    struct error error;
+    world->rebuilding = true;
+    bool done = rebuild_run(&options, &reader->log, &writer->log, &error);
+    world->rebuilding = false;
+    world->rebuild_wanted = world->rebuild_wanted && !done;
+    world->result->events[done ? EVENT_rebuild : EVENT_rebuild_failed]++;
+    if (!done && !world->faults) {
+        world_violation(world, "a rebuild failed without cause: %s", error.text);
+    }
+    free(reader);
+    free(writer);
+    scratch_remove_tree(directory);
+    free(directory);
+}
+
+/* The stores' clock runs slow, so that a crash has minutes of unflushed writes to lose. */
+WRAP(store_maintain);
+enum store_status __wrap_store_maintain(struct store *store, int64_t now_ms) {
+    return __real_store_maintain(store, now_ms / 50);
+}
