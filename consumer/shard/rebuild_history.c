@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 enum {
-    /* Times are read off this many records, so that one stray timestamp does not decide. */
+    /* The time at a position is the least of this many records, as it is for the horizon. */
     SAMPLE_RECORDS = 100
 };
 
@@ -85,7 +85,7 @@ bool rebuild_history_read(struct rebuild_plan *plan, struct error *error) {
 
 /* The least timestamps in one input partition; each is 0 if no record gives one. */
 struct sample {
-    int64_t first_ms;  /* at its start */
+    int64_t first_ms;  /* of its first record alone */
     int64_t before_ms; /* just before its position */
     int64_t after_ms;  /* from its position on */
 };
@@ -105,7 +105,7 @@ static bool visit_sample(void *context, const struct record *record, struct erro
     int64_t *least_ms = sampling->at_start ? &sample->first_ms
                         : before           ? &sample->before_ms
                                            : &sample->after_ms;
-    if (record->timestamp_ms > 0) {
+    if (record->timestamp_ms > 0 && !(sampling->at_start && *least_ms > 0)) {
         *least_ms = MIN(record->timestamp_ms, *least_ms > 0 ? *least_ms : sampling->now_ms);
     }
     return true;

@@ -37,22 +37,31 @@ struct reread stamp_reread(const struct journal_header *header, uint32_t topic, 
     return reread;
 }
 
+static struct stamp_output output_of(const struct journal_header *header, const char *name) {
+    const struct journal_topic *topic = journal_find_topic(header, name);
+    if (topic == NULL) {
+        return (struct stamp_output){0};
+    }
+    uint32_t number = (uint32_t)(topic - header->topics);
+    return (struct stamp_output){topic->id, stamp_reread(header, number, -1).accepted_ms};
+}
+
 void stamp_offset(struct log_offset *offset, const struct journal_header *header,
                   const struct journal_position *position, const char *verdict_topic) {
     const struct journal_topic *topic = &header->topics[position->topic];
-    const struct journal_topic *verdicts = journal_find_topic(header, verdict_topic);
+    struct stamp_output engine = output_of(header, header->topics[header->output_topic].name);
+    struct stamp_output verdicts = output_of(header, verdict_topic);
     struct reread reread = stamp_reread(header, position->topic, position->partition);
     offset->topic = topic->name;
     offset->partition = position->partition;
     offset->offset = position->offset;
-    (void)snprintf(offset->stamp, sizeof offset->stamp,
-                   "order-dedup/1 at=%" PRId64 " start=%" PRId64 " reread=%" PRId64
-                   " reread_ms=%" PRId64 " shards=%u topic=%s engine=%s verdicts=%s cluster=%.200s",
-                   position->offset, position->start_offset, reread.end_offset, reread.accepted_ms,
-                   header->shard_count, id_text(topic->id).text,
-                   id_text(header->topics[header->output_topic].id).text,
-                   id_text(verdicts != NULL ? verdicts->id : (struct journal_id){0}).text,
-                   header->cluster_id);
+    (void)snprintf(
+        offset->stamp, sizeof offset->stamp,
+        "order-dedup/1 at=%" PRId64 " start=%" PRId64 " reread=%" PRId64 " reread_ms=%" PRId64
+        " shards=%u topic=%s engine=%s@%" PRId64 " verdicts=%s@%" PRId64 " cluster=%.190s",
+        position->offset, position->start_offset, reread.end_offset, reread.accepted_ms,
+        header->shard_count, id_text(topic->id).text, id_text(engine.id).text, engine.replaced_ms,
+        id_text(verdicts.id).text, verdicts.replaced_ms, header->cluster_id);
 }
 
 /* What follows `label` at the start of `text`; NULL if either is missing. */
@@ -77,6 +86,10 @@ static const char *after_id(const char *text, struct journal_id *id) {
     return text + ID_DIGITS;
 }
 
+static const char *after_output(const char *text, struct stamp_output *output) {
+    return after_number(after(after_id(text, &output->id), "@"), &output->replaced_ms);
+}
+
 bool stamp_parse(const char *text, struct stamp *stamp) {
     *stamp = (struct stamp){0};
     text = after_number(after(text, "order-dedup/1 at="), &stamp->offset);
@@ -85,8 +98,8 @@ bool stamp_parse(const char *text, struct stamp *stamp) {
     text = after_number(after(text, " reread_ms="), &stamp->reread.accepted_ms);
     text = after_number(after(text, " shards="), &stamp->shard_count);
     text = after_id(after(text, " topic="), &stamp->topic_id);
-    text = after_id(after(text, " engine="), &stamp->engine_id);
-    text = after_id(after(text, " verdicts="), &stamp->verdicts_id);
+    text = after_output(after(text, " engine="), &stamp->engine);
+    text = after_output(after(text, " verdicts="), &stamp->verdicts);
     text = after(text, " cluster=");
     if (text == NULL) {
         return false;

@@ -2,7 +2,7 @@
  * which is how a rebuild knows offsets that it can trust. It is one line, with ids in hex:
  *
  *   order-dedup/1 at=<offset> start=<offset> reread=<offset> reread_ms=<time> shards=<count>
- *   topic=<id> engine=<id> verdicts=<id> cluster=<id>
+ *   topic=<id> engine=<id>@<time> verdicts=<id>@<time> cluster=<id>
  */
 #ifndef CONSUMER_SHARD_STAMP_H
 #define CONSUMER_SHARD_STAMP_H
@@ -16,14 +16,19 @@ struct reread {
     int64_t accepted_ms; /* of the latest such gap */
 };
 
+struct stamp_output {
+    struct journal_id id;
+    int64_t replaced_ms; /* when it was last found to be re-created, or 0 */
+};
+
 struct stamp {
     int64_t offset;       /* a tool that moves the offset and keeps the metadata is found out */
     int64_t start_offset; /* the position's */
     struct reread reread;
     int64_t shard_count;
     struct journal_id topic_id;
-    struct journal_id engine_id;
-    struct journal_id verdicts_id;
+    struct stamp_output engine;
+    struct stamp_output verdicts;
     char cluster_id[JOURNAL_NAME_BYTES];
 };
 

@@ -140,6 +140,15 @@ static bool id_differs(const struct standing *standing, const struct survey *sur
     return journal_id_differs(id, survey_topic(survey, standing_topic_name(standing, topic))->id);
 }
 
+static void take_output(struct standing *standing, const struct survey *survey, uint32_t topic,
+                        struct stamp_output output, int64_t now_ms) {
+    int64_t replaced_ms =
+        id_differs(standing, survey, topic, output.id) ? now_ms : output.replaced_ms;
+    if (replaced_ms > 0) {
+        note_replaced(standing, topic, replaced_ms);
+    }
+}
+
 /* A stamp that is ahead of the journal shows that the journal has lost its end. */
 static void take_stamp(struct standing *standing, struct standing_partition *partition,
                        const struct log_offset *offset, const struct survey *survey,
@@ -171,12 +180,8 @@ static void take_stamp(struct standing *standing, struct standing_partition *par
                                              position->partition, stamp.reread.end_offset,
                                              stamp.start_offset, stamp.reread.accepted_ms});
     }
-    if (id_differs(standing, survey, standing->engine_topic, stamp.engine_id)) {
-        note_replaced(standing, standing->engine_topic, now_ms);
-    }
-    if (id_differs(standing, survey, standing->verdict_topic, stamp.verdicts_id)) {
-        note_replaced(standing, standing->verdict_topic, now_ms);
-    }
+    take_output(standing, survey, standing->engine_topic, stamp.engine, now_ms);
+    take_output(standing, survey, standing->verdict_topic, stamp.verdicts, now_ms);
 }
 
 static bool take_stamps(struct standing *standing, struct log *log, const struct topology *topology,
