@@ -6,15 +6,17 @@ import shlex
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.cimpl import NewTopic
 
-from harness.kafka import Record, order
+from harness.kafka import Kafka, Record, order
 from harness.pipeline import Pipeline
 from harness.stage import Stage, run_cli
-from harness.waiting import TIMEOUT_S
+from harness.waiting import TIMEOUT_S, wait_for
 
 HOUR_MS = 3_600_000
 NEEDS_OPERATOR = 3
@@ -44,10 +46,16 @@ def assert_clean_audit(pipeline: Pipeline) -> None:
     assert unchecked(pipeline) == []
 
 
-def rebuild(pipeline: Pipeline, *flags: str | Path, exit_code: int = 0, **options: Any) -> Stage:
-    """Run `rebuild` to its end. `options` are those of `Stage`."""
+def start_rebuild(pipeline: Pipeline, *flags: str | Path, fault: str | None = None) -> Stage:
     state: list[str | Path] = ["--state-dir", pipeline.state_dir("rebuild")]
-    stage = pipeline.spawn([*pipeline.arguments("rebuild"), *state, *flags], **options)
+    return pipeline.spawn([*pipeline.arguments("rebuild"), *state, *flags], fault=fault)
+
+
+def rebuild(
+    pipeline: Pipeline, *flags: str | Path, exit_code: int = 0, fault: str | None = None
+) -> Stage:
+    """Run `rebuild` to its end."""
+    stage = start_rebuild(pipeline, *flags, fault=fault)
     assert stage.wait_exit() == exit_code
     return stage
 
@@ -98,3 +106,13 @@ def stamped_offsets(pipeline: Pipeline) -> Iterator[tuple[str, Callable[[int, st
         except UnicodeDecodeError as error:
             text = error.object[: error.start].decode()
         yield re.sub(r"(?s)( cluster=.{22}).*", r"\1", text), commit
+
+
+def iso_time(time_ms: int) -> str:
+    return datetime.fromtimestamp(time_ms // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def create_named_topic(kafka: Kafka, topic: str) -> None:
+    """For a name that does not start with the test's prefix, such as the journal's."""
+    kafka.admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    wait_for(lambda: topic in kafka.topics(), topic)

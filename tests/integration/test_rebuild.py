@@ -1,21 +1,23 @@
 """`rebuild` remembers what the engine got, emits nothing, and resumes where it is safe to."""
 
+import time
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
-from confluent_kafka.cimpl import NewTopic
 
 from harness import Kafka, LocalCluster, Pipeline, Record, now_ms, order, wait_for
 from harness.recovery import (
     HOUR_MS,
     assert_clean_audit,
+    create_named_topic,
     engine_ids,
     follow_advice,
+    iso_time,
     lose_journal,
     rebuild,
     routed,
     stamped_offsets,
+    start_rebuild,
     stop_line,
     unchecked,
 )
@@ -25,15 +27,6 @@ SOURCES = ["engine", "input"]
 
 def ends(pipeline: Pipeline) -> list[list[int]]:
     return [pipeline.kafka.end_offsets(topic) for topic in (pipeline.engine, pipeline.verdicts)]
-
-
-def iso_time(time_ms: int) -> str:
-    return datetime.fromtimestamp(time_ms // 1000, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def create_named_topic(kafka: Kafka, topic: str) -> None:
-    kafka.admin.create_topics([NewTopic(topic, 1)])[topic].result()
-    wait_for(lambda: topic in kafka.topics(), topic)
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -282,6 +275,8 @@ def test_a_lost_engine_topic_is_no_history(pipeline):
     pipeline.send([order(1), order(2)])
     pipeline.drain()
     assert engine_ids(pipeline) == [2]
+    lose_journal(pipeline)
+    assert "--from input" in rebuild(pipeline, exit_code=3).lines()[-1]
 
 
 def test_more_keys_than_one_transaction_takes(pipeline):
@@ -291,7 +286,14 @@ def test_more_keys_than_one_transaction_takes(pipeline):
     pipeline.drain()
     killed = rebuild(pipeline, fault="committed:2:kill", exit_code=-9)
     assert killed.lines("fault fired")
-    assert "generation 3 remembers 6000 keys" in rebuild(pipeline).lines()[-1]
+    # Progress is logged every two seconds, so the replay is held up for that long.
+    slow = start_rebuild(pipeline, fault="committed:2:freeze")
+    slow.wait_fault()
+    time.sleep(2)
+    slow.thaw()
+    assert slow.wait_exit() == 0
+    assert slow.lines(r"replaying the engine topic: \d+% .* s left")
+    assert slow.lines("generation 3 remembers 6000 keys")
     pipeline.send(map(order, names))
     pipeline.drain()
     assert len(pipeline.kafka.read(pipeline.engine)) == len(names)
