@@ -79,8 +79,9 @@ static struct slice unescape(struct slice text, struct arena *arena) {
 const char *escape_decode(const uint8_t **next, const uint8_t *end, struct arena *arena,
                           struct slice *text) {
     const uint8_t *start = *next;
+    struct plain_text plain = {start, end, start, 0};
     bool escaped = false;
-    for (size_t length = 0; (*next = plain_skip(*next, end)) < end; *next += length) {
+    for (size_t length = 0; (*next = plain_skip(&plain, *next)) < end; *next += length) {
         if (**next == '"') {
             *text = (struct slice){start, (size_t)(*next - start)};
             *text = escaped ? unescape(*text, arena) : *text;

@@ -13,23 +13,21 @@ enum {
 /* Each scan_ function returns the byte after what it read, or NULL with the reason set. */
 struct scanner {
     struct document *document;
-    const uint8_t *start;
-    const uint8_t *end;
+    struct plain_text text;
 };
 
 #define HOT static inline __attribute__((always_inline))
 
-static const uint8_t *scan_container(const struct scanner *scanner, const uint8_t *next,
-                                     unsigned depth);
+static const uint8_t *scan_container(struct scanner *scanner, const uint8_t *next, unsigned depth);
 
-__attribute__((cold)) static const uint8_t *refuse(const struct scanner *scanner, const uint8_t *at,
+__attribute__((cold)) static const uint8_t *refuse(struct scanner *scanner, const uint8_t *at,
                                                    const char *problem) {
-    if (at == scanner->end) {
+    if (at == scanner->text.end) {
         document_refuse(scanner->document, "not JSON: it ends early, after %td bytes: %s",
-                        at - scanner->start, problem);
+                        at - scanner->text.start, problem);
     } else {
-        document_refuse(scanner->document, "not JSON: at byte %td, %s", at - scanner->start + 1,
-                        problem);
+        document_refuse(scanner->document, "not JSON: at byte %td, %s",
+                        at - scanner->text.start + 1, problem);
     }
     return NULL;
 }
@@ -53,21 +51,20 @@ HOT uint8_t peek(const uint8_t **next, const uint8_t *end) {
     return 0;
 }
 
-__attribute__((noinline)) static const uint8_t *scan_escaped(const struct scanner *scanner,
-                                                             const uint8_t *next,
-                                                             const uint8_t **data, uint32_t *size) {
+__attribute__((noinline)) static const uint8_t *
+scan_escaped(struct scanner *scanner, const uint8_t *next, const uint8_t **data, uint32_t *size) {
     struct slice text = {0};
-    const char *problem = escape_decode(&next, scanner->end, &scanner->document->arena, &text);
+    const char *problem = escape_decode(&next, scanner->text.end, &scanner->document->arena, &text);
     *data = text.data;
     *size = (uint32_t)text.size;
     return problem == NULL ? next + 1 : refuse(scanner, next, problem);
 }
 
-HOT const uint8_t *scan_string(const struct scanner *scanner, const uint8_t *quote,
-                               const uint8_t **data, uint32_t *size) {
+HOT const uint8_t *scan_string(struct scanner *scanner, const uint8_t *quote, const uint8_t **data,
+                               uint32_t *size) {
     const uint8_t *start = quote + 1;
-    const uint8_t *stop = plain_skip(start, scanner->end);
-    if (__builtin_expect(stop == scanner->end || *stop != '"', 0)) {
+    const uint8_t *stop = plain_skip(&scanner->text, start);
+    if (__builtin_expect(stop == scanner->text.end || *stop != '"', 0)) {
         return scan_escaped(scanner, start, data, size);
     }
     *data = start;
@@ -81,9 +78,9 @@ static const uint8_t *skip_word(const uint8_t *next, const uint8_t *end, const c
 }
 
 /* Fills `field`, which is the document's last. A container moves the fields. */
-HOT const uint8_t *scan_value(const struct scanner *scanner, const uint8_t *next,
-                              struct field *field, unsigned depth) {
-    uint8_t first = peek(&next, scanner->end);
+HOT const uint8_t *scan_value(struct scanner *scanner, const uint8_t *next, struct field *field,
+                              unsigned depth) {
+    uint8_t first = peek(&next, scanner->text.end);
     if (first == '"') {
         field->kind = FIELD_STRING;
         return scan_string(scanner, next, &field->text, &field->size);
@@ -91,12 +88,12 @@ HOT const uint8_t *scan_value(const struct scanner *scanner, const uint8_t *next
     const uint8_t *stop = NULL;
     if (number_is_digit(first) || first == '-') {
         field->kind = FIELD_NUMBER;
-        stop = number_skip(next, scanner->end);
+        stop = number_skip(next, scanner->text.end);
     } else if (first == '{' || first == '[') {
         return scan_container(scanner, next, depth + 1);
     } else {
         field->kind = first == 'n' ? FIELD_NULL : FIELD_BOOLEAN;
-        stop = skip_word(next, scanner->end,
+        stop = skip_word(next, scanner->text.end,
                          first == 'n'   ? "null"
                          : first == 't' ? "true"
                                         : "false");
@@ -140,9 +137,8 @@ static const uint8_t *index_large_object(struct document *document, struct field
     return next;
 }
 
-HOT const uint8_t *scan_name(const struct scanner *scanner, const uint8_t *next,
-                             struct field *member) {
-    if (peek(&next, scanner->end) != '"') {
+HOT const uint8_t *scan_name(struct scanner *scanner, const uint8_t *next, struct field *member) {
+    if (peek(&next, scanner->text.end) != '"') {
         return refuse(scanner, next, "expected a field name in double quotes");
     }
     next = scan_string(scanner, next, &member->name, &member->name_size);
@@ -150,11 +146,11 @@ HOT const uint8_t *scan_name(const struct scanner *scanner, const uint8_t *next,
         return NULL;
     }
     member->name_hash = hash_bytes(field_name(member));
-    return peek(&next, scanner->end) == ':' ? next + 1 : refuse(scanner, next, "expected ':'");
+    return peek(&next, scanner->text.end) == ':' ? next + 1 : refuse(scanner, next, "expected ':'");
 }
 
 /* Returns the place of the closing bracket. */
-HOT const uint8_t *scan_members(const struct scanner *scanner, const uint8_t *next, unsigned depth,
+HOT const uint8_t *scan_members(struct scanner *scanner, const uint8_t *next, unsigned depth,
                                 bool named) {
     struct document *document = scanner->document;
     uint32_t container = document->count - 1;
@@ -171,14 +167,14 @@ HOT const uint8_t *scan_members(const struct scanner *scanner, const uint8_t *ne
         }
         names_seen |= bit;
         next = scan_value(scanner, next, member, depth);
-        if (next == NULL || peek(&next, scanner->end) != ',') {
+        if (next == NULL || peek(&next, scanner->text.end) != ',') {
             document->fields[container].size = count;
             return next;
         }
     }
 }
 
-__attribute__((flatten)) static const uint8_t *scan_container(const struct scanner *scanner,
+__attribute__((flatten)) static const uint8_t *scan_container(struct scanner *scanner,
                                                               const uint8_t *next, unsigned depth) {
     struct document *document = scanner->document;
     if (depth > DOCUMENT_DEPTH_MAX) {
@@ -188,14 +184,14 @@ __attribute__((flatten)) static const uint8_t *scan_container(const struct scann
     uint32_t number = document->count - 1;
     bool named = *next++ == '{';
     uint8_t closer = named ? '}' : ']';
-    if (peek(&next, scanner->end) != closer) {
+    if (peek(&next, scanner->text.end) != closer) {
         next = named ? scan_members(scanner, next, depth, true)
                      : scan_members(scanner, next, depth, false);
     }
     if (next == NULL) {
         return NULL;
     }
-    if (peek(&next, scanner->end) != closer) {
+    if (peek(&next, scanner->text.end) != closer) {
         return refuse(scanner, next, named ? "expected ',' or '}'" : "expected ',' or ']'");
     }
     struct field *container = &document->fields[number];
@@ -207,13 +203,13 @@ __attribute__((flatten)) static const uint8_t *scan_container(const struct scann
 }
 
 bool json_scan(struct document *document, struct slice text) {
-    const struct scanner scanner = {document, text.data, text.data + text.size};
+    struct scanner scanner = {document, {text.data, text.data + text.size, text.data, 0}};
     uint32_t count_before = document->count;
     struct field *root = add_field(document);
     const uint8_t *next = root == NULL ? NULL : scan_value(&scanner, text.data, root, 0);
     if (next != NULL) {
-        peek(&next, scanner.end);
-        if (next == scanner.end) {
+        peek(&next, scanner.text.end);
+        if (next == scanner.text.end) {
             return true;
         }
         refuse(&scanner, next, "expected nothing after the value");

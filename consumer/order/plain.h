@@ -1,13 +1,27 @@
 /* Finds the end of a run of plain bytes: ASCII that a JSON string holds as it is. Most of an order
- * is such runs. Neither function reads at or past `end`. */
+ * is such runs. Nothing here reads outside the text. */
 #ifndef CONSUMER_ORDER_PLAIN_H
 #define CONSUMER_ORDER_PLAIN_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
+
+enum {
+    PLAIN_WINDOW_BYTES = 64
+};
+
+/* Several short strings share one look at a window of the text: going from one to the next then
+ * takes a shift, and no wait for the vector unit. */
+struct plain_text {
+    const uint8_t *start;
+    const uint8_t *end;
+    const uint8_t *window; /* `start` at first */
+    uint64_t stops;        /* a bit for each byte of the window that is not plain; 0 at first */
+};
 
 static inline const uint8_t *plain_skip_portable(const uint8_t *next, const uint8_t *end) {
     while (next < end && *next >= 0x20 && *next < 0x80 && *next != '"' && *next != '\\') {
@@ -16,21 +30,38 @@ static inline const uint8_t *plain_skip_portable(const uint8_t *next, const uint
     return next;
 }
 
-static inline const uint8_t *plain_skip(const uint8_t *next, const uint8_t *end) {
 #ifdef __SSE2__
-    for (; end - next >= 16; next += 16) {
-        __m128i bytes = _mm_loadu_si128((const __m128i *)next);
-        /* The comparison is signed, so bytes from 0x80 up are below the space too. */
-        __m128i stops = _mm_or_si128(_mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20)),
-                                     _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
-                                                  _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'))));
-        unsigned mask = (unsigned)_mm_movemask_epi8(stops);
-        if (mask != 0) {
-            return next + (unsigned)__builtin_ctz(mask);
+static inline uint64_t plain_find_stops(const uint8_t *sixteen) {
+    __m128i bytes = _mm_loadu_si128((const __m128i *)sixteen);
+    /* The comparison is signed, so bytes from 0x80 up are below the space too. */
+    return (unsigned)_mm_movemask_epi8(
+        _mm_or_si128(_mm_cmplt_epi8(bytes, _mm_set1_epi8(0x20)),
+                     _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')),
+                                  _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')))));
+}
+#endif
+
+/* `next` never goes back from one call to the next. */
+static inline const uint8_t *plain_skip(struct plain_text *text, const uint8_t *next) {
+#ifdef __SSE2__
+    size_t offset = (size_t)(next - text->window);
+    if (offset < PLAIN_WINDOW_BYTES && text->stops >> offset != 0) {
+        return next + (unsigned)__builtin_ctzll(text->stops >> offset);
+    }
+    while (text->end - text->start >= PLAIN_WINDOW_BYTES && next < text->end) {
+        const uint8_t *last = text->end - PLAIN_WINDOW_BYTES;
+        const uint8_t *window = next < last ? next : last;
+        text->window = window;
+        text->stops = plain_find_stops(window) | plain_find_stops(window + 16) << 16 |
+                      plain_find_stops(window + 32) << 32 | plain_find_stops(window + 48) << 48;
+        uint64_t ahead = text->stops >> (next - window);
+        if (ahead != 0) {
+            return next + (unsigned)__builtin_ctzll(ahead);
         }
+        next = window + PLAIN_WINDOW_BYTES;
     }
 #endif
-    return plain_skip_portable(next, end);
+    return plain_skip_portable(next, text->end);
 }
 
 #endif

@@ -4,14 +4,14 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    MAGIC_BYTES = 4
+    LEAD_BYTES = 4 /* the magic and the version */
 };
 
 static void check_entries(struct slice bytes) {
     static struct buffer encoded;
     struct entry entry;
     struct entry again;
-    while (entry_decode(&bytes, &entry)) {
+    while (bytes.size > 0 && entry_decode(&bytes, &entry)) {
         if (entry.seen_ms >= 0 && entry.expiry_ms >= entry.seen_ms) {
             encoded.size = 0;
             entry_encode(&encoded, &entry);
@@ -30,7 +30,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sealed.size = 0;
     journal_encode(&sealed, &(struct journal_header){.kind = JOURNAL_CLAIM}, 0, &(struct slice){0},
                    ENTRY_BYTES_MAX);
-    sealed.size = MAGIC_BYTES;
+    sealed.size = LEAD_BYTES;
     buffer_append(&sealed, data, size);
     wire_put_word(&sealed, hash_bytes(buffer_slice(&sealed)));
     struct journal_header header = {0};

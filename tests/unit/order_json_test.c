@@ -36,13 +36,15 @@ static void agrees_with_jansson_on_damaged_texts(void **state) {
 
 static void vector_and_portable_paths_stop_at_the_same_byte(void **state) {
     (void)state;
-    uint8_t text[40];
+    uint8_t text[150];
     for (size_t place = 0; place < sizeof text; place++) {
         for (int byte = 0; byte < 256; byte++) {
             memset(text, 'a', sizeof text);
             text[place] = (uint8_t)byte;
-            assert_ptr_equal(plain_skip(text, text + sizeof text),
-                             plain_skip_portable(text, text + sizeof text));
+            struct plain_text plain = {text, text + sizeof text, text, 0};
+            for (const uint8_t *next = text; next <= plain.end; next += 25) {
+                assert_ptr_equal(plain_skip(&plain, next), plain_skip_portable(next, plain.end));
+            }
         }
     }
 }
