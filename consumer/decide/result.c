@@ -140,7 +140,7 @@ static struct slice read_field(struct result_reader *reader, const struct select
 static bool is_rejection(const struct result_reader *reader, struct slice outcome) {
     for (size_t i = 0; i < reader->rejection_count; i++) {
         struct slice word = reader->rejections[i];
-        if (outcome.size == word.size &&
+        if (outcome.size > 0 && outcome.size == word.size &&
             strncasecmp((const char *)outcome.data, (const char *)word.data, word.size) == 0) {
             return true;
         }

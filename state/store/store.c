@@ -44,6 +44,7 @@ struct store {
      * holds it while in memory, and `database_lock` throughout, which only a reset waits for. */
     pthread_mutex_t keys_lock;
     pthread_mutex_t database_lock;
+    atomic_bool emptied; /* a reset has thrown keys away, and no batch has come since */
 
     struct buffer checkpoint;
     int64_t mark;
@@ -200,6 +201,7 @@ static bool is_empty(const struct store *store) {
 enum store_status store_reset(struct store *store) {
     if (!healthy(store) || !is_empty(store)) {
         pthread_mutex_lock(&store->database_lock);
+        store->emptied = true;
         unload(store);
         load_empty(store);
         pthread_mutex_unlock(&store->database_lock);
@@ -230,6 +232,7 @@ enum store_status store_apply(struct store *store, const struct store_batch *bat
     store->checkpoint.size = 0;
     buffer_append(&store->checkpoint, batch->checkpoint.data, batch->checkpoint.size);
     store->mark = batch->mark;
+    store->emptied = false;
     store->changed = true;
     return store->failure.status;
 }
@@ -288,7 +291,8 @@ static enum store_status query_keys(struct store *store, struct slice key, struc
 
 enum store_status store_query(struct store *store, struct slice key, struct entry *entry) {
     pthread_mutex_lock(&store->database_lock);
-    enum store_status status = store->upkeep != NULL ? query_keys(store, key, entry) : STORE_FAILED;
+    bool usable = store->upkeep != NULL && !store->emptied;
+    enum store_status status = usable ? query_keys(store, key, entry) : STORE_FAILED;
     pthread_mutex_unlock(&store->database_lock);
     return status;
 }

@@ -75,7 +75,8 @@ void store_prefetch(const struct store *store, uint64_t hash);
  * before the horizon may or may not be found, so the caller checks the expiry. */
 enum store_status store_lookup(struct store *store, struct slice key, uint64_t hash,
                                struct entry *entry);
-/* The same from any thread. */
+/* The same from any thread. From a reset to the next batch it is STORE_FAILED: the caller may not
+ * have heard of the reset yet, and must not take a lost key for a new one. */
 enum store_status store_query(struct store *store, struct slice key, struct entry *entry);
 
 /* A bounded piece of upkeep: timed flushes, expiry. Call it every turn, with a steady clock. */

@@ -168,6 +168,8 @@ static void another_thread_queries_through_growth_expiry_and_a_reset(void **stat
     reader.stop = true;
     pthread_join(thread, NULL);
     assert_int_equal(reader.wrong_count, 0);
+    struct entry entry;
+    assert_int_equal(store_query(fixture->store, fixture_key(0), &entry), STORE_FAILED);
 }
 
 int main(void) {
