@@ -3,6 +3,7 @@
 import signal
 
 import pytest
+from confluent_kafka import ConsumerGroupState
 
 from chaos.proxy import Proxy
 from chaos.roles import owned
@@ -112,3 +113,29 @@ def test_an_owner_that_is_cut_off_is_replaced_and_comes_back_as_a_standby(pipeli
             assert standby.terminate() == 0
             owner.wait_owning(count=2)
             traffic.assert_exact()
+
+
+def wait_election(pipeline, state, members):
+    group = f"{pipeline.app}-election"
+
+    def reached():
+        found = pipeline.kafka.admin.describe_consumer_groups([group])[group].result()
+        return (found.state, len(found.members)) == (state, members)
+
+    wait_for(reached, f"{state} with {members} members")
+
+
+def test_sigterm_ends_an_owner_in_the_middle_of_an_election(pipeline):
+    pipeline.create_topics()
+    owner = pipeline.start(instance="a")
+    owner.wait_owning()
+    # The coordinator waits for a frozen member, so the election that a third one starts stays open.
+    sleeper = pipeline.start(instance="b")
+    wait_election(pipeline, ConsumerGroupState.STABLE, members=2)
+    sleeper.freeze()
+    successor = pipeline.start(instance="c")
+    wait_election(pipeline, ConsumerGroupState.PREPARING_REBALANCING, members=3)
+    pipeline.send([order("first")])
+    pipeline.wait_decided()
+    assert owner.terminate() == 0
+    assert_retries_are_caught(pipeline, successor)

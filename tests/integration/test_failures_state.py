@@ -1,11 +1,14 @@
 """Disks that are lost, old, damaged or full; hung gateways; and state that must stay bounded."""
 
+import contextlib
+import math
 import resource
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
+from confluent_kafka import KafkaException
 
 from harness import binary, now_ms, order, wait_for
 from tools import run_tool
@@ -78,8 +81,8 @@ def test_a_full_disk_is_named_and_a_restart_is_exact(pipeline):
     without_signal = ["--ignore-signal=XFSZ", binary(), *pipeline.arguments()]
     stage = pipeline.spawn([*without_signal, "--state-dir", pipeline.state_dir()], program="env")
     stage.wait_owning()
-    resource.prlimit(stage.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
-    sent = load(pipeline, records=200_000)
+    resource.prlimit(stage.pid, resource.RLIMIT_FSIZE, (200_000, 200_000))
+    sent = load(pipeline, records=20_000)
     assert stage.wait_exit() == 1
     assert stage.lines(f"{pipeline.state_dir()}.*File too large")
     pipeline.drain()
@@ -109,36 +112,44 @@ def test_a_hung_gateway_holds_up_only_its_partition_and_its_retries_are_caught(p
     assert stage.terminate() == 0
 
 
-def footprint(pipeline, stage):
+def memory_bytes(stage):
     status = Path(f"/proc/{stage.pid}/status").read_text()
-    return {
-        "memory": int(status.split("RssAnon:")[1].split()[0]) * 1024,
-        "disk": sum(file_bytes(path) for path in pipeline.state_dir().rglob("*.sst")),
-        "journal": sum(len(record.value) for record in pipeline.kafka.read(pipeline.journal)),
-    }
+    return int(status.split("RssAnon:")[1].split()[0]) * 1024
 
 
-def file_bytes(path):
+def disk_bytes(pipeline):
+    total = 0
+    for table in pipeline.state_dir().rglob("*.sst"):
+        with contextlib.suppress(FileNotFoundError):
+            total += table.stat().st_size
+    return total
+
+
+def journal_bytes(pipeline):
+    """Infinite if a trim overtakes the reading."""
     try:
-        return path.stat().st_size
-    except FileNotFoundError:
-        return 0
+        return sum(len(record.value) for record in pipeline.kafka.read(pipeline.journal))
+    except KafkaException:
+        return math.inf
 
 
 def test_disk_memory_and_journal_level_off_over_ten_windows(pipeline):
-    window_records = 100_000
+    records = 30_000
     pipeline.create_topics()
     pipeline.flags += ["--window", "1h", "--grace", "5m"]
-    clock = {"start_ms": now_ms() - 12 * HOUR_MS, "step_us": HOUR_MS * 1000 // window_records}
-    stage = pipeline.start()
-    footprints = []
-    orders = 0
+    clock = {"start_ms": now_ms() - 12 * HOUR_MS, "step_us": HOUR_MS * 1000 // records}
+    stage = pipeline.start("--memory", "16MiB", "--batch-records", "5000")
+    orders, memory = 0, []
     for window in range(10):
-        first = window * window_records
-        orders += load(pipeline, first=first, records=window_records, **clock)["orders"]
-        wanted = {(pipeline.orders, 0): first + window_records}
+        sent = load(pipeline, first=window * records, records=records, retry_percent=5, **clock)
+        orders += sent["orders"]
+        wanted = {(pipeline.orders, 0): (window + 1) * records}
         wait_for(lambda wanted=wanted: pipeline.kafka.group_offsets(pipeline.app) == wanted)
-        footprints.append(footprint(pipeline, stage))
-    print(*footprints, sep="\n")
+        memory.append(memory_bytes(stage))
+        if window == 0:
+            one_window_bytes = journal_bytes(pipeline)
+    wait_for(lambda: journal_bytes(pipeline) < 2 * one_window_bytes, "a trimmed journal")
+    wait_for(lambda: 0 < disk_bytes(pipeline) < 4 * one_window_bytes, "expired keys to go")
+    assert min(memory[7:]) < 1.25 * max(memory[:4])
     assert stage.terminate() == 0
     assert_exact(pipeline, orders)

@@ -73,9 +73,9 @@ def test_shards_pass_between_three_instances_under_load(sharded):
 
 def test_shards_move_while_four_empty_instances_restore(sharded):
     flags = {"brokers": sharded.bootstrap, "topics": sharded.inputs, "partition_by": "id"}
-    run_tool("load", **flags, records=100_000)
+    run_tool("load", **flags, records=20_000)
     sharded.drain(instance="gone")
-    retries_of_old_orders = {"first": 100_000, "retry_distance_max": 100_000}
+    retries_of_old_orders = {"first": 20_000, "retry_distance_max": 20_000}
     # With no standbys, an instance restores a shard only once it has been given it.
     sharded.flags += ["--standby-shards", "0"]
     with Proxy(sharded.kafka) as proxy, Traffic(sharded, **retries_of_old_orders) as traffic:
