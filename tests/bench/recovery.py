@@ -4,12 +4,9 @@ import re
 import shutil
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
-from http.client import HTTPConnection
 
 from bench import peers
 from bench.deployment import NAMES, Deployment
-from bench.relay import HOST, free_port
 from bench.results import print_row
 from bench.rig import Rig
 from harness import Stage, wait_for
@@ -86,9 +83,8 @@ class Pair:
     def _start(self) -> Stage:
         instance = "ab"[self._turns % 2]
         self._turns += 1
-        self._newest_port = free_port()
         return self.deployment.start(
-            *("--listen", f"{HOST}:{self._newest_port}"),
+            *("--summary-interval", "1s"),
             instance=instance,
             brokers=self.rig.relay.address if instance == "b" else None,
             streams=peers.STREAMS_FOR_FAILOVER,
@@ -101,10 +97,9 @@ class Pair:
 
     def _ours_is_ready(self) -> bool:
         assert self.survivor.running, self.survivor.log[-3000:]
-        with closing(HTTPConnection(HOST, self._newest_port)) as client, suppress(ConnectionError):
-            client.request("GET", "/readyz")
-            return client.getresponse().status == 200
-        return False
+        last = "".join(self.survivor.lines("summary:")[-1:])
+        found = re.search(r" lag=(\d+) keys=[1-9]", last)
+        return found is not None and int(found[1]) < STANDBY_LAG_MAX
 
     def _streams_are_ready(self) -> bool:
         """Streams spreads tasks over both instances; each must stand by for the other's."""

@@ -8,11 +8,6 @@ from typing import Self
 HOST = "127.0.0.1"
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
 class Relay:
     """Listens at once. Set `target_port` before the first client comes."""
 

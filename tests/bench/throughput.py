@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 
 from bench.deployment import NAMES, Contender, Speed, median_speed, memory_target_mib
-from bench.relay import HOST, free_port
+from bench.relay import HOST
 from bench.results import print_row
 from bench.rig import Rig
 from harness import ROOT
@@ -127,6 +127,11 @@ def storms(rig: Rig) -> None:
     stage.terminate()
 
 
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def _hanging_clients(port: int) -> Iterator[None]:
     """Each sends half a request and then nothing."""
@@ -143,7 +148,7 @@ def _hanging_clients(port: int) -> Iterator[None]:
 def queries(rig: Rig) -> None:
     """The rate beside 2,000 status queries a second, or clients that hang; the queries' p99."""
     deployment = rig.warm("ours").deployment
-    port = free_port()
+    port = _free_port()
     stage = deployment.start("--listen", f"{HOST}:{port}")
     stage.wait_owning()
     records = max(rig.sizes.burst // 2, 300_000)
