@@ -121,6 +121,7 @@ def test_a_changed_shard_count_keeps_every_key(pipeline):
 
     send_new_and_retry_all()
     pipeline.drain()
+    assert "too few for --shards 4" in stop_line(pipeline.start("--shards", "4"))
     for shards, source in [("4", "engine"), ("2", "input")]:
         rebuild(pipeline, "--shards", shards, "--from", source)
         send_new_and_retry_all()
