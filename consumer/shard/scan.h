@@ -18,7 +18,7 @@ struct scan {
     const char *activity; /* for progress lines, as "reading the journal" */
     /* A range also ends at a transaction that is still open, which is otherwise waited for. */
     bool ends_at_open_transaction;
-    bool needs_all; /* records deleted before they are read are a failure */
+    bool needs_all;      /* records deleted before they are read are a failure */
     int64_t patience_us; /* with no progress; 0 outwaits a dead instance's transaction */
     struct scan_range *ranges;
     size_t range_count;
