@@ -234,6 +234,7 @@ static size_t take_arrivals(const struct keys *keys, struct slice *entries,
          start = entries->data) {
         uint64_t hash = keys_short_hash(keys, entry_hash(entry.key));
         index_prefetch(keys->index, hash);
+        table_prefetch(keys->open, hash, count, (size_t)(entries->data - start));
         arrivals[count++] = (struct arrival){
             .bytes = {start, (size_t)(entries->data - start)},
             .key = entry.key,

@@ -58,15 +58,18 @@ void lines_release(struct lines *table, uint64_t line) {
     }
 }
 
-/* The loops over a line have no early exit, so that the compiler turns them into vector code. */
-static unsigned count_used(const struct line *line) {
-    unsigned count = 0;
-    for (size_t i = 0; i < LINES_SLOTS; i++) {
-        count += line->slots[i] != 0;
+/* Of a line that is not full. A move fills a line slot by slot, and a vector load would stall on
+ * the store before it. */
+static size_t count_used(const struct line *line) {
+    size_t count = 0;
+#pragma GCC unroll 4
+    for (size_t step = LINES_SLOTS / 2; step > 0; step /= 2) {
+        count += step * (line->slots[count + step - 1] != 0);
     }
     return count;
 }
 
+/* With no early exit, the compiler turns this loop and the next into vector code. */
 static bool holds_between(const struct line *line, uint32_t least, uint32_t count) {
     unsigned found = 0;
     for (size_t i = 0; i < LINES_SLOTS; i++) {

@@ -38,6 +38,16 @@ size_t table_memory_bytes(const struct table *table) {
            table->chain_mask * sizeof *table->chains;
 }
 
+/* Not inline: gcc drops calls to a function that it can see does nothing but prefetch. */
+void table_prefetch(const struct table *table, uint64_t hash, size_t ahead, size_t size_bytes) {
+    size_t offset = table->log.size + (ahead + 1) * size_bytes;
+    __builtin_prefetch(&table->chains[hash & table->chain_mask], 1);
+    if (offset < table->log.capacity && table->count + ahead < table->capacity) {
+        __builtin_prefetch(table->log.data + offset, 1);
+        __builtin_prefetch(&table->items[table->count + ahead], 1);
+    }
+}
+
 struct table_item *table_add(struct table *table, uint64_t hash, struct slice bytes,
                              int64_t keep_ms) {
     if (table->count == table->capacity) {

@@ -37,6 +37,8 @@ void table_reserve(struct table *table, size_t entry_count, size_t log_bytes);
 void table_free(struct table *table);
 size_t table_memory_bytes(const struct table *table);
 
+/* Starts loading what adding this hash will touch, after `ahead` other entries of its size. */
+void table_prefetch(const struct table *table, uint64_t hash, size_t ahead, size_t size_bytes);
 /* Copies an encoded entry. Earlier pointers into the table go stale. */
 struct table_item *table_add(struct table *table, uint64_t hash, struct slice bytes,
                              int64_t keep_ms);
