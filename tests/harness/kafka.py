@@ -23,6 +23,12 @@ from harness.waiting import TIMEOUT_S, wait_for
 
 Header = tuple[str, bytes | None]
 
+NO_COORDINATOR_YET = {
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.NOT_COORDINATOR,
+}
+
 
 @dataclass(frozen=True)
 class Record:
@@ -131,7 +137,18 @@ class Kafka:
         own = [
             TopicPartition(t, p) for t, each in topics if self.prefix in t for p in each.partitions
         ]
-        found = reader.committed(own, TIMEOUT_S)
+        if not own:
+            return {}
+
+        def ask() -> list[TopicPartition] | None:
+            try:
+                return reader.committed(own, TIMEOUT_S)
+            except KafkaException as failure:
+                if failure.args[0].code() not in NO_COORDINATOR_YET:
+                    raise
+                return None
+
+        found = wait_for(ask, f"a coordinator for {group}")
         return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def set_group_offsets(self, group: str, offsets: Mapping[tuple[str, int], int]) -> None:
