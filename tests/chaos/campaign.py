@@ -34,6 +34,7 @@ RUN_FLAGS = ["-X", f"session.timeout.ms={faults.SESSION_TIMEOUT_S * 1000}"]
 PROGRESS_INTERVAL_S = 10
 # No order for this long is a failure, although it breaks no promise.
 STALL_MAX_S = 120
+MISSES_MAX = 20
 KINDS = [*faults.INSTANCE_DECK, *faults.BROKER_DECK, *faults.OFFSET_DECK]
 
 
@@ -77,7 +78,8 @@ class Campaign:
             for instance in self.instances:
                 assert instance.stage.terminate() == 0, f"{instance.stage.log_path}: SIGTERM failed"
             report = traffic.oracle.stop()
-            print(traffic.oracle.log, end="")
+            if report["findings"]:
+                print(traffic.oracle.log, end="")
             assert report["input"] == records, "the oracle did not see all that was sent"
             return {**report, "audit_status": audit(pipeline)}
 
@@ -89,7 +91,7 @@ class Campaign:
         pipeline.flags += ["--shards", str(SHARDS)]
         for name, standbys in STANDBY_SHARDS.items():
             flags = [*RUN_FLAGS, "--standby-shards", standbys]
-            self.instances.append(Instance(name, pipeline, flags))
+            self.instances.append(Instance(name, pipeline, flags, self.instances))
             stack.callback(self.instances[-1].close)
         wait_spread([instance.stage for instance in self.instances], SHARDS)
         return Brokers(cluster, pipeline)
@@ -139,8 +141,9 @@ class Campaign:
                 (self.fired if fired else self.missed)[kind] += 1
                 self._dealt[kind] -= not fired
                 outcome = "fired" if fired else "missed"
-                when = f"{time.strftime('%T')} {began_s:.1f}-{self.elapsed_s:.1f} s"
+                when = f"{time.strftime('%T', time.gmtime())} {began_s:.1f}-{self.elapsed_s:.1f} s"
                 print(f"{when} {name}: {kind}: {outcome}", file=log)
+                assert self.fired[kind] or self.missed[kind] < MISSES_MAX, f"{kind} never fires"
 
     def _deal(self, deck: Deck[Target], chance: Random) -> str:
         """Kinds that have yet to fire come first, so that a short round has them all."""

@@ -24,6 +24,7 @@ Deck = dict[str, tuple[Callable[[Target, Random], bool], int]]
 SESSION_TIMEOUT_S = 3
 BROKER_SESSION_TIMEOUT_S = 3
 FIRE_TIMEOUT_S = 8
+STALE_COMMITS = 10
 
 RECOVERY_POINTS = ["followed", "before-fence", "fenced", "claimed"]
 BATCH_POINTS = ["read", "begun", "decided", "send", "journaled", "committed", "applied"]
@@ -42,14 +43,15 @@ def outage(chance: Random) -> None:
 
 
 def end_with_kill(instance: Instance) -> bool:
+    """The disk that a kill leaves is kept for `stale_disk`, unless an older one is waiting."""
     instance.stage.kill()
+    if not instance.old_disk.exists() and instance.holds_state():
+        instance.copy_disk()
     return instance.check_exit(-signal.SIGKILL)
 
 
 def kill(instance: Instance, chance: Random) -> bool:
     fired = end_with_kill(instance)
-    if not instance.old_disk.exists():
-        instance.copy_disk()
     outage(chance)
     instance.start()
     return fired
@@ -90,7 +92,7 @@ def at_point(action: str, instance: Instance, chance: Random) -> bool:
 
 def remove_disk(instance: Instance) -> bool:
     end_with_kill(instance)
-    held_state = any(instance.state_dir.rglob("CURRENT"))
+    held_state = instance.holds_state()
     shutil.rmtree(instance.state_dir)
     instance.state_dir.mkdir()
     return held_state
@@ -105,14 +107,13 @@ def wipe_disk(instance: Instance, _: Random) -> bool:
 def stale_disk(instance: Instance, _: Random) -> bool:
     if not instance.old_disk.exists():
         end_with_kill(instance)
-        instance.copy_disk()
         instance.start()
-    if not instance.wait_working(commits=10, timeout_s=FIRE_TIMEOUT_S):
+    if not happens_within(FIRE_TIMEOUT_S, lambda: instance.commits_since_copy() >= STALE_COMMITS):
         return False
-    fired = remove_disk(instance)
+    remove_disk(instance)
     instance.old_disk.replace(instance.state_dir)
     instance.start()
-    return fired
+    return True
 
 
 def move_during_restore(instance: Instance, _: Random) -> bool:

@@ -26,15 +26,19 @@ def is_frozen(pid: int) -> bool:
 
 
 class Instance:
-    """Only its own thread of faults touches it."""
+    """Only its own thread of faults changes it. `team` lists all instances, this one too."""
 
-    def __init__(self, name: str, pipeline: Pipeline, flags: list[str]) -> None:
+    def __init__(
+        self, name: str, pipeline: Pipeline, flags: list[str], team: list["Instance"]
+    ) -> None:
         self.name = name
         self.proxy = Proxy(pipeline.kafka)
         self.state_dir = pipeline.state_dir(name)
         self.old_disk = pipeline.directory / f"old-disk-{name}"
         self.own_exits: list[str] = []
         self._directory = pipeline.directory
+        self._team = team
+        self._commits_at_copy = 0
         self._starts = 0
         self._arguments = [
             *["run", "-b", self.proxy.bootstrap, "--start-at", "earliest"],
@@ -78,6 +82,9 @@ class Instance:
         logs = [path.read_text(errors="replace") for path in self._directory.glob("*-*.log")]
         return sum(log.count(f"shard {shard}: owning") for log in logs for shard in shards)
 
+    def holds_state(self) -> bool:
+        return any(self.state_dir.rglob("CURRENT"))
+
     def copy_disk(self) -> None:
         """RocksDB never changes a table file, so a link serves as a copy of one."""
 
@@ -85,6 +92,13 @@ class Instance:
             (os.link if source.endswith(".sst") else shutil.copy)(source, target)
 
         shutil.copytree(self.state_dir, self.old_disk, copy_function=copy)
+        self._commits_at_copy = self._commits_of_all()
+
+    def commits_since_copy(self) -> int:
+        return self._commits_of_all() - self._commits_at_copy if self.old_disk.exists() else 0
+
+    def _commits_of_all(self) -> int:
+        return sum(each.proxy.requests[Api.END_TXN] for each in self._team)
 
     def close(self) -> None:
         self.stage.kill()
