@@ -51,13 +51,14 @@ class Podman:
     def build(self, target: str) -> dict:
         """Return the configuration of the image that was built."""
         self(
-            *["build", "--isolation=chroot", "--format=docker", "--pull-never"],
+            *["build", "--isolation=chroot", "--format=docker", "--pull-never", "--layers"],
             "--build-arg=BASE_IMAGE=localhost/base",
             "--build-arg=MICROMAMBA_IMAGE=localhost/micromamba",
             *[f"--target={target}", f"--tag={target}"],
             *["-f", self.source / "docker" / "Dockerfile", self.source],
         )
-        return json.loads(self("image", "inspect", target))[0]["Config"]
+        [image] = json.loads(self("image", "inspect", target))
+        return {"Healthcheck": image.get("Healthcheck"), **image["Config"]}
 
     def unpack(self, image: str, root: Path) -> Path:
         run("cp", "-a", self("image", "mount", image).strip(), root)
