@@ -134,6 +134,10 @@ bool command_run(const struct settings *settings, struct error *error) {
         return false;
     }
     bool clean = cluster_prepare(cluster, false, error);
+    if (!clean && error->code == EXIT_OPERATOR) {
+        struct error stop = *error; /* it ends in the name of the command that goes on */
+        error_write(error, stop.code, "%s %s", stop.text, settings->shard.arguments);
+    }
     int lock = clean ? state_directory_lock(settings->state_dir, error) : -1;
     if (lock >= 0) {
         warn_of_old_library();

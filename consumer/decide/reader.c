@@ -380,6 +380,12 @@ void reader_read(struct reader *reader, const struct record *record, int64_t now
     reading->time_ms = reading->timed ? record->timestamp_ms : now_ms;
     reading->sliding = rule->sliding;
     reading->window_ms = rule->window_ms;
-    reading->verdict = rule->passes ? VERDICT_PASSED : read_keys(reader);
+    if (record->headers_unreadable || record->header_count > READER_HEADERS_MAX) {
+        explain(reader, "its headers are unreadable, or more than the limit of %d",
+                READER_HEADERS_MAX);
+        reading->verdict = VERDICT_INVALID;
+    } else {
+        reading->verdict = rule->passes ? VERDICT_PASSED : read_keys(reader);
+    }
     reading->output_hash = hash_output(reader);
 }

@@ -12,6 +12,7 @@ enum {
     /* A timestamp further ahead of the wall clock than this counts as none. */
     READER_AHEAD_MAX_MS = 60 * 60 * 1000,
     /* Of one record under `each`. They bound the memory that one record's keys take. */
+    READER_HEADERS_MAX = 1000,
     READER_BATCH_ORDERS_MAX = 10000,
     READER_BATCH_KEY_BYTES_MAX = 4 * 1024 * 1024,
 };

@@ -180,6 +180,16 @@ void kafka_client_close(rd_kafka_t *client) {
     rd_kafka_destroy_flags(client, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 
+void kafka_client_warm(rd_kafka_t *client) {
+    /* The first answer may come from a bootstrap connection, which is then closed. */
+    for (int i = 0; i < 2; i++) {
+        const struct rd_kafka_metadata *metadata = NULL;
+        if (rd_kafka_metadata(client, 0, NULL, &metadata, REACH_ATTEMPT_MS) == 0) {
+            rd_kafka_metadata_destroy(metadata);
+        }
+    }
+}
+
 bool kafka_client_reach(rd_kafka_t *client, const struct kafka_settings *settings,
                         struct error *error) {
     const char *brokers = settings->brokers != NULL ? settings->brokers : "bootstrap.servers";

@@ -35,6 +35,10 @@ rd_kafka_t *kafka_client_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, struc
 /* Does not wait for the brokers. */
 void kafka_client_close(rd_kafka_t *client);
 
+/* Connects, and learns the leaders of the topics that the client has been told of. Left to itself,
+ * a new client does each on a timer of up to a second. A failure shows in the calls that follow. */
+void kafka_client_warm(rd_kafka_t *client);
+
 /* Waits for a first answer from the brokers. The error names the cause: no broker, a failed TLS
  * handshake, wrong credentials. */
 bool kafka_client_reach(rd_kafka_t *client, const struct kafka_settings *settings,

@@ -14,7 +14,7 @@ enum {
     POLL_MS = 20,
     CONFIRM_TIMEOUT_MS = 1000,
     CONFIRM_PAUSE_MS = 50,
-    LEAVE_TIMEOUT_MS = 1000
+    LEAVE_TIMEOUT_MS = 3000
 };
 
 struct election {
@@ -164,6 +164,7 @@ static void set_subscribed(struct election *election, bool subscribed) {
         rd_kafka_unsubscribe(election->client);
         return;
     }
+    kafka_client_warm(election->client);
     rd_kafka_topic_partition_list_t *topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, cluster_topology(election->cluster)->journal,
                                       RD_KAFKA_PARTITION_UA);
@@ -241,7 +242,11 @@ struct election *election_open(struct cluster *cluster, const char *state_dir,
 void election_close(struct election *election) {
     election->closing = true;
     pthread_join(election->thread, NULL);
-    kafka_client_close(election->client);
+    /* Destroying a client in the middle of a rebalance can wait for ever, so that one is left to
+     * the process's exit. */
+    if (rd_kafka_consumer_closed(election->client)) {
+        kafka_client_close(election->client);
+    }
     free_election(election);
 }
 

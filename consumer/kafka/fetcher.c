@@ -1,7 +1,9 @@
 #include "consumer/kafka/fetcher.h"
 
+#include "state/base/clock.h"
 #include "state/base/must.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -15,6 +17,7 @@ struct fetcher {
     rd_kafka_t *client;
     rd_kafka_queue_t *queue;
     const char *group;
+    bool group_refused; /* told once, as an event; a request for offsets would only time out */
     struct error *error;
     struct log_cursor *cursors;
     size_t cursor_count;
@@ -46,6 +49,7 @@ static void unassign(struct fetcher *fetcher) {
         rd_kafka_assign(fetcher->client, NULL);
     }
     for (rd_kafka_message_t *left; (left = rd_kafka_consumer_poll(fetcher->client, 0)) != NULL;) {
+        fetcher->group_refused |= left->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
         rd_kafka_message_destroy(left);
     }
     fetcher->cursor_count = 0;
@@ -76,6 +80,39 @@ static enum log_status fail(struct fetcher *fetcher, rd_kafka_resp_err_t code, c
     return code == RD_KAFKA_RESP_ERR__FATAL ? LOG_STOP : LOG_RETRY;
 }
 
+/* The leader is asked whether the record before each cursor is still the one that was read. An
+ * assignment does not ask that; a seek does, once the partition's fetching has started. */
+static rd_kafka_resp_err_t check_epochs(const struct fetcher *fetcher) {
+    rd_kafka_resp_err_t code = RD_KAFKA_RESP_ERR_NO_ERROR;
+#if RD_KAFKA_VERSION >= 0x02010000
+    for (size_t i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < fetcher->cursor_count; i++) {
+        const struct log_cursor *cursor = &fetcher->cursors[i];
+        if (cursor->leader_epoch < 0) {
+            continue;
+        }
+        rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+        rd_kafka_topic_partition_t *place =
+            rd_kafka_topic_partition_list_add(list, cursor->topic, cursor->partition);
+        place->offset = cursor->record_end;
+        rd_kafka_topic_partition_set_leader_epoch(place, cursor->leader_epoch);
+        int64_t end_ms = clock_steady_ms() + REQUEST_TIMEOUT_MS;
+        for (;; clock_sleep_ms(1)) {
+            rd_kafka_error_t *failure =
+                rd_kafka_seek_partitions(fetcher->client, list, REQUEST_TIMEOUT_MS);
+            code = failure != NULL ? rd_kafka_error_code(failure) : place->err;
+            rd_kafka_error_destroy(failure);
+            if (code == RD_KAFKA_RESP_ERR_NO_ERROR || clock_steady_ms() > end_ms) {
+                break;
+            }
+        }
+        rd_kafka_topic_partition_list_destroy(list);
+    }
+#else
+    (void)fetcher;
+#endif
+    return code;
+}
+
 enum log_status fetcher_assign(struct fetcher *fetcher, struct log_cursor *cursors, size_t count) {
     unassign(fetcher);
     fetcher->cursors = cursors;
@@ -86,16 +123,16 @@ enum log_status fetcher_assign(struct fetcher *fetcher, struct log_cursor *curso
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
         cursors[i].at_end = cursors[i].lost = false;
-        rd_kafka_topic_partition_t *place =
-            rd_kafka_topic_partition_list_add(list, cursors[i].topic, cursors[i].partition);
-        place->offset = cursors[i].record_end == LOG_EARLIEST ? RD_KAFKA_OFFSET_BEGINNING
-                                                              : cursors[i].record_end;
-#if RD_KAFKA_VERSION >= 0x02010000
-        rd_kafka_topic_partition_set_leader_epoch(place, cursors[i].leader_epoch);
-#endif
+        rd_kafka_topic_partition_list_add(list, cursors[i].topic, cursors[i].partition)->offset =
+            cursors[i].record_end == LOG_EARLIEST ? RD_KAFKA_OFFSET_BEGINNING
+                                                  : cursors[i].record_end;
     }
     rd_kafka_resp_err_t code = rd_kafka_assign(fetcher->client, list);
     rd_kafka_topic_partition_list_destroy(list);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        kafka_client_warm(fetcher->client);
+        code = check_epochs(fetcher);
+    }
     return code == RD_KAFKA_RESP_ERR_NO_ERROR ? LOG_OK : fail(fetcher, code, cursors->topic, NULL);
 }
 
@@ -121,7 +158,9 @@ static struct log_cursor *find_cursor(struct fetcher *fetcher, const rd_kafka_me
 static void copy_headers(const rd_kafka_message_t *message, struct arena *arena,
                          struct record *record) {
     rd_kafka_headers_t *from = NULL;
-    if (rd_kafka_message_headers(message, &from) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    rd_kafka_resp_err_t code = rd_kafka_message_headers(message, &from);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        record->headers_unreadable = code != RD_KAFKA_RESP_ERR__NOENT;
         return;
     }
     record->header_count = (uint32_t)rd_kafka_header_cnt(from);
@@ -162,11 +201,12 @@ static enum log_status take_event(struct fetcher *fetcher, struct log_cursor *cu
     if (cursor == NULL && message->rkt != NULL) {
         return LOG_OK;
     }
+    if (message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
+        fetcher->group_refused = true; /* reading needs no group */
+        return LOG_OK;
+    }
     if (cursor == NULL) {
-        /* Reading needs no group; the calls that do need it report this themselves. */
-        return message->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
-                   ? LOG_OK
-                   : fail(fetcher, message->err, "the topics", rd_kafka_message_errstr(message));
+        return fail(fetcher, message->err, "the topics", rd_kafka_message_errstr(message));
     }
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         cursor->offset = MAX(cursor->offset, message->offset);
@@ -174,6 +214,15 @@ static enum log_status take_event(struct fetcher *fetcher, struct log_cursor *cu
         return LOG_OK;
     }
     const char *words = rd_kafka_message_errstr(message);
+    if (message->err == RD_KAFKA_RESP_ERR__BAD_MSG ||
+        message->err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+        message->err == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
+        error_write(fetcher->error, EXIT_OPERATOR,
+                    "the record batch at %s:%d:%" PRId64 " cannot be read: %s. Repair the replica; "
+                    "or delete the partition's records up to its end, and run with --accept-gap",
+                    cursor->topic, cursor->partition, message->offset, words);
+        return LOG_STOP;
+    }
     enum log_status status = fail(fetcher, message->err, cursor->topic, words);
     /* The same code also follows a failed look-up of the earliest offset, which loses nothing. */
     cursor->lost = message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET &&
@@ -248,7 +297,9 @@ static enum log_status take_offsets(struct fetcher *fetcher, rd_kafka_resp_err_t
 enum log_status fetcher_group_offsets(struct fetcher *fetcher, struct log_offset *offsets,
                                       size_t count) {
     rd_kafka_topic_partition_list_t *list = list_of(offsets, count, RD_KAFKA_OFFSET_INVALID);
-    rd_kafka_resp_err_t code = rd_kafka_committed(fetcher->client, list, REQUEST_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = fetcher->group_refused
+                                   ? RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
+                                   : rd_kafka_committed(fetcher->client, list, REQUEST_TIMEOUT_MS);
     return take_offsets(fetcher, code, list, offsets, count);
 }
 

@@ -69,8 +69,7 @@ static bool fit_journal(const struct surveyor *surveyor, const struct survey *su
     if (!grow) {
         return error_set(error, EXIT_OPERATOR,
                          "the journal %s has %d partitions, too few for --shards %u. Put the "
-                         "setting back, or stop all instances and run `order-dedup rebuild` with "
-                         "these settings",
+                         "setting back, or stop all instances and run: order-dedup rebuild",
                          topology->journal, count, topology->shard_count);
     }
     return admin_grow_topic(surveyor->client, topology->journal, (int)topology->shard_count,

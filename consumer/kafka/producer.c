@@ -10,6 +10,7 @@
 enum {
     CALL_TIMEOUT_MS = 10000,
     PARTING_TIMEOUT_MS = 1000,
+    FLUSH_SLICE_MS = 50,
     REQUEST_BYTES_MAX = 1000000,
     REQUEST_OVERHEAD_BYTES = 1024,
     API_END_TXN = 26,
@@ -233,6 +234,7 @@ static enum log_status sort(struct producer *producer, const char *step,
 }
 
 enum log_status producer_fence(struct producer *producer) {
+    kafka_client_warm(producer->client);
     return sort(producer, "fencing", rd_kafka_init_transactions(producer->client, CALL_TIMEOUT_MS));
 }
 
@@ -302,25 +304,49 @@ void producer_send(struct producer *producer, const struct log_message *message)
     }
 }
 
-/* Once a transaction has failed, produce() says only that. Any transactional call then gives the
- * cause, and beginning is the one that can commit nothing. */
-static bool hides_its_cause(const rd_kafka_error_t *send_failure) {
-    return rd_kafka_error_code(send_failure) == RD_KAFKA_RESP_ERR__STATE ||
-           rd_kafka_error_code(send_failure) == RD_KAFKA_RESP_ERR__FATAL;
+/* What has spoilt the open transaction, or NULL. Any transactional call would tell, and beginning
+ * is the one that can change nothing. */
+static rd_kafka_error_t *ask_failure(struct producer *producer) {
+    rd_kafka_error_t *failure = rd_kafka_begin_transaction(producer->client);
+    must(failure != NULL);
+    if (rd_kafka_error_code(failure) == RD_KAFKA_RESP_ERR__STATE &&
+        !rd_kafka_error_txn_requires_abort(failure) && !rd_kafka_error_is_fatal(failure)) {
+        rd_kafka_error_destroy(failure);
+        return NULL;
+    }
+    return failure;
+}
+
+/* A spoilt transaction sends nothing more, and the commit's own flush would wait out its timeout.
+ */
+static rd_kafka_error_t *flush_and_commit(struct producer *producer) {
+    for (int waited_ms = 0; waited_ms < CALL_TIMEOUT_MS; waited_ms += FLUSH_SLICE_MS) {
+        if (rd_kafka_flush(producer->client, FLUSH_SLICE_MS) == RD_KAFKA_RESP_ERR_NO_ERROR) {
+            return rd_kafka_commit_transaction(producer->client, CALL_TIMEOUT_MS - waited_ms);
+        }
+        rd_kafka_error_t *failure = ask_failure(producer);
+        if (failure != NULL) {
+            return failure;
+        }
+    }
+    return rd_kafka_error_new(RD_KAFKA_RESP_ERR__TIMED_OUT, "a broker does not take the records");
+}
+
+static rd_kafka_error_t *try_commit(struct producer *producer) {
+    rd_kafka_error_t *refused = producer->send_failure;
+    if (refused == NULL) {
+        return flush_and_commit(producer);
+    }
+    /* In a spoilt transaction, produce() does not say what spoilt it. */
+    rd_kafka_error_t *cause = ask_failure(producer);
+    producer->send_failure = cause != NULL ? refused : NULL;
+    return cause != NULL ? cause : refused;
 }
 
 enum log_status producer_commit(struct producer *producer, struct log_receipt *receipt) {
-    rd_kafka_error_t *failure = producer->send_failure;
-    producer->send_failure = NULL;
-    if (failure == NULL) {
-        failure = rd_kafka_commit_transaction(producer->client, CALL_TIMEOUT_MS);
-    } else if (hides_its_cause(failure)) {
-        rd_kafka_error_destroy(failure);
-        failure = rd_kafka_begin_transaction(producer->client);
-        must(failure != NULL);
-    }
-    if (failure != NULL && !rd_kafka_error_is_retriable(failure)) {
-        rd_kafka_flush(producer->client, PARTING_TIMEOUT_MS); /* for the delivery reports */
+    rd_kafka_error_t *failure = try_commit(producer);
+    if (failure != NULL) {
+        rd_kafka_flush(producer->client, FLUSH_SLICE_MS); /* for the delivery reports */
     }
     producer->open = failure != NULL;
     *receipt = producer->receipt;

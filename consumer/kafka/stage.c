@@ -14,11 +14,25 @@
 enum {
     /* Above the producer's timeouts, which librdkafka can overrun with a transaction open. */
     HUNG_TICKS = 15000 / STAGE_TICK_MS,
+    /* Above a whole turn with every call in it timing out. */
+    STUCK_TICKS = 60000 / STAGE_TICK_MS,
     TROUBLE_TICKS = 10000 / STAGE_TICK_MS,
     /* Long enough for the coordinator to give the shards to another instance, if there is one. */
     STEP_ASIDE_MS = 2000,
     SURVEY_RECENT_US = 8000000,
 };
+
+/* For how many ticks a number has stayed the same, and other than 0. */
+struct stillness {
+    uint64_t value;
+    int ticks;
+};
+
+static int still_ticks(struct stillness *stillness, uint64_t value) {
+    stillness->ticks = value != 0 && value == stillness->value ? stillness->ticks + 1 : 0;
+    stillness->value = value;
+    return stillness->ticks;
+}
 
 struct worker {
     struct stage *stage;
@@ -26,14 +40,15 @@ struct worker {
     struct log *log;
     struct shard *shard;
     pthread_t thread;
+    atomic_uint_fast64_t turns;
     atomic_bool at_end;
     atomic_bool stopped;
     atomic_bool finished;
     struct error error; /* written before `stopped` */
 
     /* stage_tick()'s own. */
-    uint64_t pending_call;
-    int pending_ticks;
+    struct stillness pending_call;
+    struct stillness turn;
     uint64_t commits;
     uint64_t recoveries_at_commit;
 };
@@ -54,6 +69,7 @@ static void *work(void *argument) {
     struct worker *worker = argument;
     while (!worker->stage->stopping && !worker->stopped) {
         enum shard_outcome outcome = shard_step(worker->shard, &worker->error);
+        worker->turns++;
         if (outcome == SHARD_AT_END) {
             worker->at_end = true;
         }
@@ -107,15 +123,15 @@ struct shard *stage_shard(struct stage *stage, uint32_t index) {
     return stage->workers[index].shard;
 }
 
+/* The election's thread would go on telling the coordinator that all is well. */
 static void end_process_if_hung(struct worker *worker, uint32_t index) {
-    uint64_t call = kafka_log_pending_call(worker->log);
-    worker->pending_ticks =
-        call != 0 && call == worker->pending_call ? worker->pending_ticks + 1 : 0;
-    worker->pending_call = call;
-    if (worker->pending_ticks > HUNG_TICKS) {
-        logger_error("shard %u: the watchdog ends the process, since a transaction call has hung "
-                     "for %d s. Nothing is lost; start it again",
-                     index, HUNG_TICKS * STAGE_TICK_MS / 1000);
+    bool hung =
+        still_ticks(&worker->pending_call, kafka_log_pending_call(worker->log)) > HUNG_TICKS;
+    if (hung || still_ticks(&worker->turn, worker->turns) > STUCK_TICKS) {
+        logger_error("shard %u: the watchdog ends the process, since %s has hung for %d s. Nothing "
+                     "is lost; start it again",
+                     index, hung ? "a transaction call" : "the shard, perhaps on its disk,",
+                     (hung ? HUNG_TICKS : STUCK_TICKS) * STAGE_TICK_MS / 1000);
         _Exit(EXIT_FAILED);
     }
 }

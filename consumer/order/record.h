@@ -18,9 +18,10 @@ struct record {
     struct slice value;
     const struct record_header *headers;
     uint32_t header_count;
-    uint32_t cursor;      /* which of the partitions being read it came from */
-    int64_t timestamp_ms; /* negative if it has none */
-    const char *topic;    /* empty for a plain line */
+    bool headers_unreadable; /* so it has none here */
+    uint32_t cursor;         /* which of the partitions being read it came from */
+    int64_t timestamp_ms;    /* negative if it has none */
+    const char *topic;       /* empty for a plain line */
     struct place place;
 };
 

@@ -1,10 +1,14 @@
 /* Follow and Claim: the only way in which a shard comes to own. */
 #include "consumer/shard/definition.h"
 #include "consumer/shard/internal.h"
+#include "consumer/shard/stamp.h"
+#include "consumer/shard/starting.h"
 #include "state/base/logger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 enum {
     READ_RECORDS_MAX = 32, /* a journal record can be large */
@@ -54,6 +58,7 @@ enum log_status following_start(struct shard *shard) {
         return status;
     }
     shard->state = STATE_FOLLOWING;
+    shard->owning.trimmed_offset = 0;
     follower_start(&shard->follower, shard->store);
     logger_info("shard %u: following the journal", shard->index);
     return seek(shard);
@@ -213,6 +218,39 @@ static enum log_status claim(struct shard *shard) {
     return LOG_OK;
 }
 
+static bool is_stamped_past(const struct log_offset *offset, const struct journal_header *header) {
+    const struct journal_position *position =
+        journal_find_position(header, offset->topic, offset->partition);
+    struct stamp stamp;
+    return position != NULL && offset->offset > position->offset &&
+           stamp_parse(offset->stamp, &stamp) && stamp.offset == offset->offset &&
+           strcmp(stamp.cluster_id, header->cluster_id) == 0 &&
+           !journal_id_differs(stamp.topic_id, header->topics[position->topic].id);
+}
+
+/* A journal that has lost its last batches, as in an unclean election, looks whole. The offsets
+ * that were committed with those batches give it away. */
+static enum log_status check_journal_end(struct shard *shard) {
+    size_t count = 0;
+    struct log_offset *offsets =
+        starting_partitions(&shard->settings->topology, &shard->survey, &count);
+    size_t own_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if ((uint32_t)offsets[i].partition % shard->settings->topology.shard_count ==
+            shard->index) {
+            offsets[own_count++] = offsets[i];
+        }
+    }
+    enum log_status status = shard->log->calls->group_offsets(shard->log, offsets, own_count);
+    for (size_t i = 0; status == LOG_OK && i < own_count; i++) {
+        if (is_stamped_past(&offsets[i], &shard->follower.header)) {
+            status = shard_needs_rebuild(shard, "its last batches are lost");
+        }
+    }
+    free(offsets);
+    return status;
+}
+
 static enum log_status own(struct shard *shard) {
     enum log_status status = judge(shard);
     if (status != LOG_OK) {
@@ -225,7 +263,10 @@ static enum log_status own(struct shard *shard) {
     if (shard->follower.header.generation == 0) {
         return founding_start(shard);
     }
-    status = resuming_start(shard);
+    status = check_journal_end(shard);
+    if (status == LOG_OK) {
+        status = resuming_start(shard);
+    }
     if (status == LOG_OK) {
         logger_info("shard %u: owning, from batch %" PRIu64 " of generation %" PRIu64, shard->index,
                     shard->follower.header.sequence, shard->follower.header.generation);
@@ -250,6 +291,9 @@ enum log_status following_turn(struct shard *shard) {
     }
     if (!following->caught_up) {
         return LOG_OK;
+    }
+    if (shard->first_sequence == 0) {
+        shard->first_sequence = MAX(shard->follower.header.sequence, 1);
     }
     status = judge_while_following(shard);
     return status == LOG_OK && may_claim(shard) ? claim(shard) : status;

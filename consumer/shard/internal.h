@@ -106,6 +106,8 @@ struct shard {
         LICENCE_SPENT
     } licence;
 
+    uint64_t first_sequence; /* the newest when this process first caught up */
+
     struct follower follower;
     struct following following;
     struct owning owning;

@@ -252,7 +252,7 @@ static enum log_status commit_batch(struct shard *shard, int64_t now_ms, size_t 
     }
     owning->commit_due = false;
     owning->bad_streak = shard->batch.bad_streak;
-    refusals_settle(&shard->refusals, shard->batch.records, shard->batch.count);
+    refusals_forget_decided(&shard->refusals, &owning->draft);
     status = apply(shard, &receipt);
     if (status == LOG_OK) {
         status = keep_up(shard, owning->committed_us);

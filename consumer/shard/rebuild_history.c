@@ -20,9 +20,18 @@ static void note_cut(struct rebuild_cut *cut, int64_t time_ms, struct place plac
     }
 }
 
+/* The first records left in a partition. One old stray among them must not date the cut. */
+struct head {
+    int count;
+    int64_t latest_ms; /* 0 if there is none */
+};
+enum {
+    HEAD_RECORDS = 10
+};
+
 struct output_reading {
     struct rebuild_plan *plan;
-    int64_t *first_ms; /* for each range, the time of its first record; 0 if it has none */
+    struct head *heads; /* for each range */
 };
 
 /* Whether a replay of the input would come across the record that this place means. */
@@ -38,8 +47,10 @@ static bool visit_output(void *context, const struct record *record, struct erro
     (void)error;
     struct output_reading *reading = context;
     struct rebuild_plan *plan = reading->plan;
-    if (reading->first_ms[record->cursor] == 0) {
-        reading->first_ms[record->cursor] = MAX(record->timestamp_ms, 0);
+    struct head *head = &reading->heads[record->cursor];
+    if (head->count < HEAD_RECORDS) {
+        head->count++;
+        head->latest_ms = MAX(head->latest_ms, record->timestamp_ms);
     }
     struct place source;
     ptrdiff_t index = standing_source(plan->standing, record, &source);
@@ -56,7 +67,7 @@ static bool visit_output(void *context, const struct record *record, struct erro
     return true;
 }
 
-/* Deleted records are taken to be no newer than the first one left. */
+/* Deleted records are taken to be no newer than the first ones left. */
 static void note_output_cut(struct rebuild_plan *plan, const struct scan_range *range,
                             int64_t first_ms, int64_t now_ms) {
     bool engine = range->topic_number == plan->standing->engine_topic;
@@ -72,13 +83,13 @@ bool rebuild_history_read(struct rebuild_plan *plan, struct error *error) {
     struct scan scan = {.log = plan->log, .activity = "checking the outputs", .needs_all = true};
     scan_add_topic(&scan, &standing->survey, topology->output, standing->engine_topic);
     scan_add_topic(&scan, &standing->survey, topology->verdicts, standing->verdict_topic);
-    struct output_reading reading = {plan, must_allocate(scan.range_count, sizeof(int64_t))};
+    struct output_reading reading = {plan, must_allocate(scan.range_count, sizeof(struct head))};
     bool read = scan_read(&scan, visit_output, &reading, error);
     int64_t now_ms = plan->log->calls->wall_ms(plan->log);
     for (size_t i = 0; i < scan.range_count; i++) {
-        note_output_cut(plan, &scan.ranges[i], reading.first_ms[i], now_ms);
+        note_output_cut(plan, &scan.ranges[i], reading.heads[i].latest_ms, now_ms);
     }
-    free(reading.first_ms);
+    free(reading.heads);
     scan_free(&scan);
     return read;
 }

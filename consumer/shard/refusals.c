@@ -69,11 +69,15 @@ bool refusals_learn(struct refusals *refusals, const struct log_receipt *receipt
     return true;
 }
 
-void refusals_settle(struct refusals *refusals, const struct record *records, size_t count) {
-    for (size_t i = 0; i < count && refusals->known_count > 0; i++) {
-        struct refusal *settled = refusals_find(refusals, records[i].place);
-        if (settled != NULL) {
-            *settled = refusals->known[--refusals->known_count];
+void refusals_forget_decided(struct refusals *refusals, const struct journal_header *header) {
+    for (size_t i = refusals->known_count; i-- > 0;) {
+        struct place place = refusals->known[i].place;
+        const struct journal_position *position =
+            place.topic < header->topic_count
+                ? journal_find_position(header, header->topics[place.topic].name, place.partition)
+                : NULL;
+        if (position == NULL || position->offset > place.offset) {
+            refusals->known[i] = refusals->known[--refusals->known_count];
         }
     }
 }

@@ -36,8 +36,8 @@ bool refusals_learn(struct refusals *refusals, const struct log_receipt *receipt
 /* NULL for a record that was never refused alone. */
 struct refusal *refusals_find(const struct refusals *refusals, struct place place);
 
-/* Forgets what a committed batch has settled. */
-void refusals_settle(struct refusals *refusals, const struct record *records, size_t count);
+/* Forgets the records that lie before the positions of a committed header. */
+void refusals_forget_decided(struct refusals *refusals, const struct journal_header *header);
 
 struct slice refusal_reason(const struct refusal *refusal, struct arena *arena);
 

@@ -99,20 +99,11 @@ static bool check_position(struct shard *shard, struct losses *losses,
     return true;
 }
 
-static bool has_positions(const struct journal_header *header, const char *topic) {
-    for (size_t i = 0; i < header->position_count; i++) {
-        if (strcmp(header->topics[header->positions[i].topic].name, topic) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* A new input starts at whatever it retains. A partition added to a known one owes all it had. */
 static bool add_positions(struct shard *shard, const char *name) {
     struct journal_header *draft = &shard->owning.draft;
     const struct survey_topic *topic = survey_topic(&shard->survey, name);
-    bool known = has_positions(draft, name);
+    bool known = journal_has_positions(draft, name);
     for (int32_t partition = (int32_t)shard->index; partition < topic->partition_count;
          partition += (int32_t)draft->shard_count) {
         if (journal_find_position(draft, name, partition) != NULL) {
@@ -231,8 +222,9 @@ static void try_licence(struct shard *shard) {
     struct gap_licence given = shard->settings->accept_gap;
     const struct journal_header *header = &shard->follower.header;
     if (shard->licence == LICENCE_UNTRIED) {
-        bool fresh =
-            given.stopped_ms > 0 ? header->written_ms <= given.stopped_ms : !header->accepts_gaps;
+        bool fresh = given.stopped_ms > 0
+                         ? header->written_ms <= given.stopped_ms
+                         : !header->accepts_gaps && header->sequence == shard->first_sequence;
         shard->licence = given.given && fresh ? LICENCE_VALID : LICENCE_SPENT;
     }
 }
@@ -263,6 +255,7 @@ static enum log_status resume(struct shard *shard, ptrdiff_t lost) {
 
 enum log_status resuming_start(struct shard *shard) {
     journal_header_copy(&shard->owning.draft, &shard->follower.header);
+    refusals_forget_decided(&shard->refusals, &shard->owning.draft);
     return resume(shard, -1);
 }
 

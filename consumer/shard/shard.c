@@ -285,12 +285,39 @@ static bool is_at_end(const struct shard *shard) {
     return true;
 }
 
+/* What a shard sees after its claim may be the work of a rival that has claimed since. So a stop
+ * stands only if the journal, looked at afterwards, holds nothing new. */
+static enum log_status confirm_stop(struct shard *shard) {
+    struct log *log = shard->log;
+    struct error stop = log->error;
+    if (stop.code != EXIT_OPERATOR || shard->state < STATE_CLAIMED) {
+        return LOG_STOP;
+    }
+    enum log_status status = log->calls->survey(log, &shard->survey);
+    if (status != LOG_OK) {
+        return status;
+    }
+    if (survey_range(&shard->survey, shard->settings->topology.journal, (int32_t)shard->index)
+                .high < 0 &&
+        shard->missing_since_us == 0) {
+        return shard_fail(shard, LOG_RETRY, EXIT_FAILED, "the journal's leader does not answer");
+    }
+    if (owning_has_rival(shard)) {
+        return shard_fail(shard, LOG_FENCED, EXIT_FAILED, "another instance has claimed it");
+    }
+    log->error = stop;
+    return LOG_STOP;
+}
+
 enum shard_outcome shard_step(struct shard *shard, struct error *error) {
     /* The last turn committed or dropped its producer, so nothing refers to these any more. */
     arena_reset(&shard->batch.arena);
     journal_writer_reset(&shard->writer);
 
     enum log_status status = take_turn(shard);
+    if (status == LOG_STOP) {
+        status = confirm_stop(shard);
+    }
     if (status == LOG_STOP) {
         *error = shard->log->error;
         shard->state = STATE_DETACHED;

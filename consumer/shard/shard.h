@@ -21,8 +21,9 @@ struct start_at {
     int64_t time_ms;
 };
 
-/* --accept-gap. Bare, it serves once: not again until a start without it. With the time that a stop
- * printed, it serves only a shard that has committed nothing since. */
+/* --accept-gap. Bare, it serves once, for a gap that is there at the start: not again until a start
+ * without it. With the time that a stop printed, it serves only a shard that has committed nothing
+ * since. */
 struct gap_licence {
     bool given;
     int64_t stopped_ms; /* 0 if bare */

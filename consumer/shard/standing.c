@@ -127,6 +127,10 @@ static void take_header(struct standing *standing, const struct journal_header *
             partition->source = STANDING_ELSEWHERE;
         } else if (stored == NULL) {
             partition->source = STANDING_UNREAD;
+            if (journal_has_positions(header, name)) { /* an added partition owes all it had */
+                partition->position.offset = partition->position.record_end = 0;
+                partition->position.start_offset = 0;
+            }
         } else {
             partition->source = STANDING_JOURNAL;
             partition->position = *stored;

@@ -31,6 +31,9 @@ void entry_encode(struct buffer *out, const struct entry *entry) {
 }
 
 bool entry_decode(struct slice *bytes, struct entry *entry) {
+    if (bytes->size == 0) {
+        return false;
+    }
     struct wire_reader in = {.rest = *bytes};
     entry->key = wire_get_string(&in);
     uint64_t flags = wire_get_varint(&in);

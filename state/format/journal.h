@@ -129,6 +129,7 @@ const struct journal_topic *journal_find_topic(const struct journal_header *head
 /* NULL if the header has none for this partition. */
 struct journal_position *journal_find_position(const struct journal_header *header,
                                                const char *topic, int32_t partition);
+bool journal_has_positions(const struct journal_header *header, const char *topic);
 /* Adding moves the array, so earlier pointers into it go stale. */
 struct journal_position *journal_add_position(struct journal_header *header, const char *topic,
                                               int32_t partition, int64_t start_offset);

@@ -63,6 +63,15 @@ struct journal_position *journal_find_position(const struct journal_header *head
     return NULL;
 }
 
+bool journal_has_positions(const struct journal_header *header, const char *topic) {
+    for (size_t i = 0; i < header->position_count; i++) {
+        if (strcmp(header->topics[header->positions[i].topic].name, topic) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 struct journal_position *journal_add_position(struct journal_header *header, const char *topic,
                                               int32_t partition, int64_t start_offset) {
     header->positions =
