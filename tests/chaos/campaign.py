@@ -58,6 +58,7 @@ class Campaign:
         self.missed: Counter[str] = Counter()
         self.instances: list[Instance] = []
         self._dealt: Counter[str] = Counter()
+        self._orders = 0  # in the engine topic
         self._lock = threading.Lock()
         self._over = threading.Event()
         self._began = time.monotonic()
@@ -115,7 +116,7 @@ class Campaign:
             partial(self._lane, "group", faults.OFFSET_DECK, brokers.pipeline, offset_rest),
         ]
         for each in self.instances:
-            rest = partial(each.wait_working, commits=3, timeout_s=10)
+            rest = partial(self._let_recover, each)
             lanes.append(partial(self._lane, each.name, faults.INSTANCE_DECK, each, rest))
         with ThreadPoolExecutor(len(lanes)) as threads:
             running = [threads.submit(lane) for lane in lanes]
@@ -125,6 +126,13 @@ class Campaign:
                 self._over.set()
         for lane in running:
             lane.result()
+
+    def _let_recover(self, instance: Instance) -> None:
+        """Orders must flow again between faults, so a slow machine gets them more slowly."""
+        orders = self._orders
+        instance.wait_working(commits=3, timeout_s=5)
+        while self._orders == orders and not self._over.wait(0.05):
+            instance.supervise()
 
     def _lane(
         self, name: str, deck: Deck[Target], target: Target, rest: Callable[[], object]
@@ -171,18 +179,18 @@ class Campaign:
 
     def _progress(self, traffic: Traffic) -> Iterator[Report]:
         """The oracle's counts, a few times a second, for as long as they rise."""
-        orders, risen_s, printed_s = 0, self.elapsed_s, self.elapsed_s
+        risen_s = printed_s = self.elapsed_s
         while True:
             counts = traffic.counts()
-            if counts["engine"] > orders:
-                orders, risen_s = counts["engine"], self.elapsed_s
+            if counts["engine"] > self._orders:
+                self._orders, risen_s = counts["engine"], self.elapsed_s
             assert self.elapsed_s - risen_s < STALL_MAX_S, f"no order for {STALL_MAX_S} s"
             if self.elapsed_s - printed_s >= PROGRESS_INTERVAL_S:
                 printed_s = self.elapsed_s
                 waiting = max(counts["input"] - counts["decided"], 0)
                 with self._lock:
-                    tally = f"{self.fired.total()} faults, {orders:,} orders, {waiting:,} waiting"
-                print(f"{printed_s:4.0f} s: {tally}")
+                    tally = f"{self.fired.total()} faults, {self._orders:,} orders"
+                print(f"{printed_s:4.0f} s: {tally}, {waiting:,} records waiting")
             yield counts
             time.sleep(0.25)
 
