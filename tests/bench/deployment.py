@@ -11,10 +11,10 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal, Self
 
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
 
 from bench import peers
-from harness import Kafka, Stage, binary
+from harness import Kafka, Stage, binary, wait_for
 from tools import Report, Tool, run_tool
 
 Contender = Literal["ours", "floor", "streams", "quix"]
@@ -29,6 +29,11 @@ NAMES: dict[Contender, str] = {
     "quix": "Quix Streams",
 }
 WARM_UP_SHARE = 0.1
+COORDINATOR_STARTING = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+)
 # Small segments, so that trimming a checked topic frees its disk.
 TOPIC_CONFIG = {"segment.bytes": str(128 << 20)}
 
@@ -188,6 +193,18 @@ class Deployment:
         with self.feed(records, held=True, **flags):
             pass
 
+    def _committed(self, partitions: list[TopicPartition]) -> dict[tuple[str, int], int]:
+        def look_up() -> list[TopicPartition] | None:
+            try:
+                return self._watcher.committed(partitions, STALL_S)
+            except KafkaException as error:
+                if error.args[0].code() in COORDINATOR_STARTING:
+                    return None
+                raise
+
+        found = wait_for(look_up, "the group's coordinator")
+        return {(each.topic, each.partition): max(each.offset, 0) for each in found}
+
     def progress(self) -> Iterator[int]:
         """Yield the offsets left, after each commit, until what is in the inputs now is decided."""
         ends = {
@@ -197,8 +214,7 @@ class Deployment:
         }
         left, changed_s = -1, time.monotonic()
         while left != 0:
-            places = self._watcher.committed([TopicPartition(*at) for at in ends], STALL_S)
-            offsets = {(each.topic, each.partition): max(each.offset, 0) for each in places}
+            offsets = self._committed([TopicPartition(*at) for at in ends])
             now_left = sum(max(end - offsets[at], 0) for at, end in ends.items())
             if now_left != left:
                 left, changed_s = now_left, time.monotonic()

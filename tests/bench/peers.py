@@ -75,7 +75,8 @@ def _streams_classpath() -> str:
 def streams_command(inputs: Sequence[str], output: str, settings: StreamsSettings) -> list[str]:
     # The parallel collector costs least CPU, and its young collections here take milliseconds.
     java = ["java", "-Xms2g", "-Xmx2g", "-XX:+UseParallelGC", "-XX:+UseTransparentHugePages"]
-    java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", _streams_classpath()]
+    # At short commit intervals it would spend time on a warning for each retried request.
+    java += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", _streams_classpath()]
     pairs = [f"{name}={value}" for name, value in {**STREAMS_COMMON, **settings}.items()]
     return [*java, "StreamsDedup", ",".join(inputs), output, *pairs]
 
