@@ -11,10 +11,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal, Self
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from bench import peers
 from harness import Kafka, Stage, binary, wait_for
+from harness.kafka import NO_COORDINATOR_YET
 from tools import Report, Tool, run_tool
 
 Contender = Literal["ours", "floor", "streams", "quix"]
@@ -29,11 +30,6 @@ NAMES: dict[Contender, str] = {
     "quix": "Quix Streams",
 }
 WARM_UP_SHARE = 0.1
-COORDINATOR_STARTING = (
-    KafkaError.NOT_COORDINATOR,
-    KafkaError.COORDINATOR_NOT_AVAILABLE,
-    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
-)
 # Small segments, so that trimming a checked topic frees its disk.
 TOPIC_CONFIG = {"segment.bytes": str(128 << 20)}
 
@@ -198,7 +194,7 @@ class Deployment:
             try:
                 return self._watcher.committed(partitions, STALL_S)
             except KafkaException as error:
-                if error.args[0].code() in COORDINATOR_STARTING:
+                if error.args[0].code() in NO_COORDINATOR_YET:
                     return None
                 raise
 
