@@ -8,6 +8,7 @@ import pytest
 from chaos.proxy import Api, Harm, Proxy
 from harness import binary, order, wait_for
 
+NEEDS_OPERATOR = 3
 INVALID_PRODUCER_EPOCH = 47
 PRODUCER_FENCED = 90
 
@@ -26,7 +27,7 @@ def end_txn_error(reply):
 def commit_late(pipeline, proxy, program):
     """Land one batch's EndTxn when half of the next batch is written, then kill the stage.
 
-    Returns the broker's answer to it, after a restart has decided everything.
+    Returns the broker's answer to it.
     """
     pipeline.create_topics()
     # Two batches of an order and a journal record each come before the half that is sent.
@@ -46,7 +47,6 @@ def commit_late(pipeline, proxy, program):
     answer = end_txn_error(wait_for(lambda: trap.late_reply, "an answer to the late EndTxn"))
     stage.kill()
     assert stage.process.returncode == -signal.SIGKILL
-    pipeline.drain()
     return answer
 
 
@@ -54,15 +54,20 @@ def test_a_late_commit_request_cannot_tear_the_next_transaction(pipeline, proxy)
     answer = commit_late(pipeline, proxy, binary(faults=True))
     assert answer in (INVALID_PRODUCER_EPOCH, PRODUCER_FENCED)
     assert pipeline.stages[0].lines("shard 0: recovering: ")
+    pipeline.drain()
     assert pipeline.outcomes() == ["accepted"] * 12
 
 
-def test_without_the_defence_a_late_commit_request_doubles_orders(pipeline, proxy):
+def test_without_the_defence_a_late_commit_request_commits_half_a_batch(pipeline, proxy):
     """If this fails, the test above no longer shows anything."""
     answer = commit_late(pipeline, proxy, binary().with_name("order-dedup-undefended"))
     assert answer == 0
+    # The group's offsets were committed with the half, so a restart sees what the journal lacks.
+    restart = pipeline.start()
+    assert restart.wait_exit() == NEEDS_OPERATOR
+    assert restart.lines("its last batches are lost")
     emitted = [record.value for record in pipeline.kafka.read(pipeline.engine)]
-    assert emitted == [order(n).value for n in ["first", "second", *range(5), *range(10)]]
+    assert emitted == [order(n).value for n in ["first", "second", *range(5)]]
 
 
 @pytest.mark.parametrize("harm", Harm, ids=lambda harm: harm.name.lower())

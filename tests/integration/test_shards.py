@@ -9,7 +9,7 @@ import pytest
 from confluent_kafka.cimpl import NewPartitions
 
 from chaos.proxy import Api, Harm, Proxy
-from chaos.roles import owned, shards_in_role, wait_spread
+from chaos.roles import shards_in_role, wait_spread
 from chaos.traffic import Traffic
 from harness import ROOT, order, wait_for
 from tools import run_tool
@@ -51,8 +51,15 @@ def test_the_old_owner_works_on_until_the_new_one_fences_it(sharded):
     with Traffic(sharded) as traffic:
         second = sharded.start(instance="b", fault="followed:1:freeze")
         second.wait_fault()
-        traffic.wait_flowing()
-        assert owned(first) == set(range(SHARDS))
+        assert first.lines("no longer assigned")
+        ends = dict(enumerate(sharded.kafka.end_offsets(sharded.orders)))
+
+        def every_partition_went_on():
+            offsets = sharded.kafka.group_offsets(sharded.app)
+            return all(offsets.get((sharded.orders, p), 0) > end for p, end in ends.items())
+
+        wait_for(every_partition_went_on, "the old owner to work")
+        assert claims(first) == [1] * SHARDS
         second.thaw()
         wait_spread([first, second], SHARDS)
         traffic.assert_exact()
