@@ -71,6 +71,8 @@ static const struct kafka_property producer_defaults[] = {
     {"transaction.timeout.ms", "10000"},
     /* A transaction often has to wait for the last one's markers, in steps of this. */
     {"retry.backoff.ms", "1"},
+    /* A commit sends what is left at once, so this delays nothing and only fills requests. */
+    {"linger.ms", "100"},
 #if RD_KAFKA_VERSION >= 0x02030000
     {"retry.backoff.max.ms", "100"},
 #endif

@@ -35,6 +35,7 @@ static const char *const consumer_settings[] = {
 static const char *const producer_settings[] = {
     "socket.nagle.disable=true",
     "retry.backoff.ms=1",
+    "linger.ms=100",
     "queue.buffering.max.messages=10000000",
     NULL,
 };
