@@ -29,12 +29,12 @@ HOUR_MS = 3_600_000
 
 def documented_rights(column: int) -> list[tuple[str, str, str]]:
     rows = re.findall(
-        r"^\| (Topic|Group|TransactionalId) \| `(.*?)` \|(.*?)\|(.*?)\|$", MANUAL, re.M
+        r"^\| (Topic|Group|TransactionalId) \| `(.*?)` \|(.*)\|(.*)\|(.*)\|$", MANUAL, re.M
     )
     return [(row[0], row[1], each) for row in rows for each in re.findall(r"\w+", row[column])]
 
 
-ALWAYS, CREATE_AND_TRIM = documented_rights(2), documented_rights(3)
+ALWAYS, CREATE_AND_TRIM, OTHER_COMMANDS = map(documented_rights, [2, 3, 4])
 
 
 def make_certificate(directory: Path, name: str, *options: str) -> None:
@@ -195,6 +195,17 @@ def test_the_main_job_without_the_right_to_create_and_trim(pipeline, secure):
     grant(pipeline, ALWAYS)
     assert len(run_three_windows(pipeline).lines("Delete")) == 1
     assert pipeline.kafka.start_offsets(pipeline.journal) == [0]
+
+
+def test_the_other_commands_with_exactly_the_documented_rights(pipeline, secure):
+    secure("SCRAM")
+    grant(pipeline, ALWAYS + CREATE_AND_TRIM + OTHER_COMMANDS)
+    pipeline.send([order(1), order(1)])
+    pipeline.drain()
+    for command in ["check", "status", "audit", "rebuild"]:
+        finished = pipeline.spawn(pipeline.arguments(command))
+        assert finished.wait_exit() == 0
+        assert not finished.lines("(?i)grant |not granted|authoriz")
 
 
 @pytest.mark.parametrize("missing", ALWAYS, ids="-".join)
