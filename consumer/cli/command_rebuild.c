@@ -1,9 +1,9 @@
 #include "consumer/cli/commands.h"
-#include "consumer/cli/scratch.h"
 #include "consumer/kafka/election.h"
 #include "consumer/kafka/kafka_log.h"
 #include "consumer/shard/definition.h"
 #include "state/base/clock.h"
+#include "state/base/directory.h"
 #include "state/base/logger.h"
 #include "state/base/must.h"
 
@@ -83,12 +83,13 @@ static bool rebuild_in(const struct settings *settings, const char *directory,
 /* The temporary stores go in the state directory, which has room for all keys. Each rebuild has a
  * folder of its own there, since two at once must not share one. */
 bool command_rebuild(const struct settings *settings, struct error *error) {
-    bool made_state_dir = mkdir(settings->state_dir, 0700) == 0;
+    bool made_state_dir =
+        access(settings->state_dir, F_OK) != 0 && directory_make(settings->state_dir);
     char *directory = must_format("%s/rebuild-XXXXXX", settings->state_dir);
     bool done = mkdtemp(directory) != NULL;
     if (done) {
         done = rebuild_in(settings, directory, error);
-        scratch_remove_tree(directory);
+        directory_remove(directory);
     } else {
         error_write(error, EXIT_FAILED, "cannot make a temporary store in %s: %s; set --state-dir",
                     settings->state_dir, strerror(errno));

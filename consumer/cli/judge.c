@@ -3,6 +3,7 @@
 #include "consumer/cli/kcat.h"
 #include "consumer/cli/scratch.h"
 #include "consumer/decide/horizon.h"
+#include "consumer/shard/recall.h"
 #include "state/base/clock.h"
 #include "state/base/must.h"
 
@@ -28,18 +29,6 @@ struct judge {
     struct judged judged;
 };
 
-static void prefetch(void *store, uint64_t hash) {
-    store_prefetch(store, hash);
-}
-
-static enum decider_found lookup(void *store, struct slice key, uint64_t hash,
-                                 struct entry *entry) {
-    enum store_status status = store_lookup(store, key, hash, entry);
-    return status == STORE_OK       ? DECIDER_FOUND
-           : status == STORE_ABSENT ? DECIDER_ABSENT
-                                    : DECIDER_FAILED;
-}
-
 struct judge *judge_open(const struct settings *settings, struct error *error) {
     struct judge *judge = must_allocate(1, sizeof *judge);
     if (!scratch_open(&judge->scratch, settings->memory_bytes, error)) {
@@ -48,8 +37,7 @@ struct judge *judge_open(const struct settings *settings, struct error *error) {
     }
     judge->settings = settings;
     judge->stream_numbers = json_object();
-    judge->decider = decider_create(
-        settings->shard.rules, 0, (struct decider_memory){judge->scratch.store, prefetch, lookup});
+    judge->decider = decider_create(settings->shard.rules, 0, recall_from(judge->scratch.store));
     return judge;
 }
 

@@ -1,21 +1,11 @@
 #include "consumer/cli/scratch.h"
 
+#include "state/base/directory.h"
 #include "state/base/must.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-void scratch_remove_tree(const char *directory) {
-    (void)nftw(directory, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
 
 /* A thread, not a handler: the main thread may be blocked on either pipe for ever. */
 static void *remove_on_signal(void *context) {
@@ -25,7 +15,7 @@ static void *remove_on_signal(void *context) {
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     /* The store is still at work, and can add no file to a directory that has moved. */
     char *moved = must_format("%s.ending", scratch->directory);
-    scratch_remove_tree(rename(scratch->directory, moved) == 0 ? moved : scratch->directory);
+    directory_remove(rename(scratch->directory, moved) == 0 ? moved : scratch->directory);
     free(moved);
     pthread_sigmask(SIG_UNBLOCK, &scratch->fatal_signals, NULL);
     (void)raise(number);
@@ -79,7 +69,7 @@ void scratch_close(struct scratch *scratch) {
         store_close(scratch->store);
     }
     store_pool_destroy(scratch->pool);
-    scratch_remove_tree(scratch->directory);
+    directory_remove(scratch->directory);
     free(scratch->directory);
     pthread_sigmask(SIG_SETMASK, &scratch->earlier_mask, NULL);
 }

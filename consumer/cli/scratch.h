@@ -22,7 +22,4 @@ bool scratch_open(struct scratch *scratch, size_t memory_bytes, struct error *er
 /* If a write met a closed pipe meanwhile, the process ends here, quietly, by SIGPIPE. */
 void scratch_close(struct scratch *scratch);
 
-/* Removes a directory and all that it holds, as far as it can. */
-void scratch_remove_tree(const char *directory);
-
 #endif

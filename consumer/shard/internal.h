@@ -90,8 +90,7 @@ struct shard {
     struct log *log;
     struct store_options store_options;
     struct store *store;
-    struct decider *decider;
-    enum store_status lookup_status;
+    struct decider *decider; /* made anew for each store */
 
     enum shard_state state;
     struct survey survey;

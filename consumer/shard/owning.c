@@ -122,7 +122,7 @@ static enum log_status decide_and_send(struct shard *shard, int64_t now_ms) {
                                              .rule = (uint32_t)rule_count - 1,
                                              .reason = refusal_reason(refusal, &batch->arena)};
         } else if (!decider_decide(shard->decider, batch->records + first, count, decisions)) {
-            return shard_store_status(shard, shard->lookup_status);
+            return shard_store_status(shard, store_health(shard->store));
         }
         for (size_t i = 0; i < count; i++) {
             if (!settle(shard, first + i, &decisions[i], refusal)) {

@@ -1,5 +1,6 @@
 #include "consumer/shard/rebuild_memory.h"
 
+#include "consumer/shard/recall.h"
 #include "state/base/must.h"
 
 #include <stdlib.h>
@@ -31,18 +32,6 @@ struct rebuild_memory {
     struct buffer lasting;
 };
 
-static void prefetch(void *context, uint64_t hash) {
-    store_prefetch(context, hash);
-}
-
-static enum decider_found lookup(void *context, struct slice key, uint64_t hash,
-                                 struct entry *entry) {
-    enum store_status status = store_lookup(context, key, hash, entry);
-    return status == STORE_OK       ? DECIDER_FOUND
-           : status == STORE_ABSENT ? DECIDER_ABSENT
-                                    : DECIDER_FAILED;
-}
-
 static bool store_failed(const struct shard_memory *shard, struct error *error) {
     *error = *store_error(shard->store);
     error->code = EXIT_FAILED;
@@ -59,8 +48,7 @@ static bool open_shard(struct rebuild_memory *memory, uint32_t index, struct err
     if (shard->store == NULL) {
         return false;
     }
-    shard->decider = decider_create(memory->rules, index,
-                                    (struct decider_memory){shard->store, prefetch, lookup});
+    shard->decider = decider_create(memory->rules, index, recall_from(shard->store));
     decider_begin(shard->decider, 0, memory->now_ms);
     return true;
 }

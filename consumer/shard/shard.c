@@ -1,5 +1,6 @@
 #include "consumer/shard/internal.h"
 
+#include "consumer/shard/recall.h"
 #include "state/base/logger.h"
 #include "state/base/must.h"
 #include "state/base/text.h"
@@ -17,21 +18,6 @@ enum {
     MISSING_FINAL_US = 2000000,
 };
 
-static void prefetch(void *context, uint64_t hash) {
-    store_prefetch(((struct shard *)context)->store, hash);
-}
-
-static enum decider_found lookup(void *context, struct slice key, uint64_t hash,
-                                 struct entry *entry) {
-    struct shard *shard = context;
-    enum store_status status = store_lookup(shard->store, key, hash, entry);
-    if (status == STORE_OK || status == STORE_ABSENT) {
-        return status == STORE_OK ? DECIDER_FOUND : DECIDER_ABSENT;
-    }
-    shard->lookup_status = status;
-    return DECIDER_FAILED;
-}
-
 struct shard *shard_create(const struct shard_settings *settings, uint32_t index, struct log *log,
                            const struct store_options *store) {
     struct shard *shard = must_allocate(1, sizeof *shard);
@@ -39,8 +25,7 @@ struct shard *shard_create(const struct shard_settings *settings, uint32_t index
     shard->index = index;
     shard->log = log;
     shard->store_options = *store;
-    shard->decider =
-        decider_create(settings->rules, index, (struct decider_memory){shard, prefetch, lookup});
+
     size_t verdict_count = rules_count(settings->rules) * VERDICT_COUNT;
     shard->batch.verdicts = must_allocate(verdict_count, sizeof(uint64_t));
     shard->batch.records = must_resize(NULL, settings->batch_records_max, sizeof(struct record));
@@ -237,6 +222,8 @@ static enum log_status attach(struct shard *shard) {
             return LOG_STOP;
         }
         swap_store(shard, store);
+        decider_destroy(shard->decider);
+        shard->decider = decider_create(shard->settings->rules, shard->index, recall_from(store));
     }
     return following_start(shard);
 }

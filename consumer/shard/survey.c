@@ -21,15 +21,16 @@ struct survey_topic *survey_add(struct survey *survey, const char *name, int32_t
 }
 
 void survey_copy(struct survey *to, const struct survey *from) {
-    survey_free(to);
-    to->started_us = from->started_us;
-    memcpy(to->cluster_id, from->cluster_id, sizeof to->cluster_id);
+    struct survey fresh = {.started_us = from->started_us};
+    memcpy(fresh.cluster_id, from->cluster_id, sizeof fresh.cluster_id);
     for (size_t i = 0; i < from->topic_count; i++) {
         const struct survey_topic *topic = &from->topics[i];
-        struct survey_topic *copy = survey_add(to, topic->name, topic->partition_count);
+        struct survey_topic *copy = survey_add(&fresh, topic->name, topic->partition_count);
         copy->id = topic->id;
         memcpy(copy->ranges, topic->ranges, (size_t)topic->partition_count * sizeof *copy->ranges);
     }
+    survey_free(to);
+    *to = fresh;
 }
 
 void survey_free(struct survey *survey) {

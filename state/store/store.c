@@ -1,5 +1,6 @@
 #include "state/store/store.h"
 
+#include "state/base/directory.h"
 #include "state/base/logger.h"
 #include "state/base/must.h"
 #include "state/store/upkeep.h"
@@ -142,30 +143,20 @@ static bool load_empty(struct store *store) {
     return false;
 }
 
-static bool make_directories(char *path, struct error *error) {
-    for (char *end = path; *end != 0;) {
-        end = strchrnul(end + 1, '/');
-        char separator = *end;
-        *end = 0;
-        int cause = mkdir(path, 0777) == 0 ? 0 : errno;
-        *end = separator;
-        if (cause != 0 && cause != EEXIST) {
-            return error_set(error, EXIT_FAILED,
-                             "state directory %s cannot be made: %s; choose another --state-dir",
-                             path, strerror(cause));
-        }
-    }
-    return true;
-}
-
 struct store *store_open(const struct store_options *options, struct error *error) {
+    if (!directory_make(options->directory)) {
+        error_write(error, EXIT_FAILED,
+                    "state directory %s cannot be made: %s; choose another --state-dir",
+                    options->directory, strerror(errno));
+        return NULL;
+    }
     struct store *store = must_allocate(1, sizeof *store);
     store->database.directory = store->directory = must_format("%s", options->directory);
     store->pool = *options->pool;
     store->limits = choose_limits(options);
     pthread_mutex_init(&store->keys_lock, NULL);
     pthread_mutex_init(&store->database_lock, NULL);
-    bool loaded = make_directories(store->directory, &store->failure.error) && load(store);
+    bool loaded = load(store);
     if (!loaded && store->failure.status == STORE_CORRUPT) {
         logger_warning("%s; starting with an empty one", store->failure.error.text);
         loaded = load_empty(store);
@@ -206,6 +197,10 @@ enum store_status store_reset(struct store *store) {
         load_empty(store);
         pthread_mutex_unlock(&store->database_lock);
     }
+    return store->failure.status;
+}
+
+enum store_status store_health(const struct store *store) {
     return store->failure.status;
 }
 

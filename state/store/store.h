@@ -58,7 +58,8 @@ struct store *store_open(const struct store_options *options, struct error *erro
 void store_close(struct store *store);
 /* Empties the store, checkpoint and horizon included. */
 enum store_status store_reset(struct store *store);
-/* Why the last call was STORE_CORRUPT or STORE_FAILED. Either status stays until a reset. */
+/* STORE_CORRUPT and STORE_FAILED stay until a reset, and the error says why. */
+enum store_status store_health(const struct store *store);
 const struct error *store_error(const struct store *store);
 
 /* That of the last batch applied, or empty. Valid until the next change to the store. */

@@ -13,6 +13,8 @@ SETTLE_S = 1.0
 # For the JIT: a backlog for the path of each record, then the real rate for that of each commit.
 JVM_WARM_UP_RECORDS = 300_000
 JVM_SETTLE_S = 10.0
+# The broker is a JVM too, and a backlog makes too few commits to warm its commit path.
+BROKER_SETTLE_S = 25.0
 PERCENTILES = ["p50_ms", "p99_ms", "p999_ms"]
 
 
@@ -31,10 +33,10 @@ def _offer(deployment: Deployment, rate: int, settle_s: float, measure_s: float)
     return report
 
 
-def _ours(rig: Rig, rate: int, measure_s: float) -> Report:
+def _ours(rig: Rig, rate: int, settle_s: float, measure_s: float) -> Report:
     with rig.deploy("ours") as deployment:
         deployment.start().wait_owning()
-        return _offer(deployment, rate, SETTLE_S, measure_s)
+        return _offer(deployment, rate, settle_s, measure_s)
 
 
 def _streams(rig: Rig, commit_interval_ms: int) -> Report:
@@ -59,11 +61,11 @@ def latency(rig: Rig) -> None:
     half_peak = int(peak / 2)
     rig.results.keep("half_peak_orders_per_s", half_peak)
     print_row("", ["p50 ms", "p99 ms", "p99.9 ms"])
-    # This goes first because it also warms the broker's own commit path, for everyone.
-    report = _ours(rig, half_peak, rig.sizes.latency_s / 2)
-    _record(rig, "half_peak", f"order-dedup at {half_peak:,}/s", report)
-    report = _ours(rig, RATE, rig.sizes.latency_s)
+    # This goes first, and warms the broker for everyone.
+    report = _ours(rig, RATE, BROKER_SETTLE_S, rig.sizes.latency_s)
     ours_ms = _record(rig, "ours", f"order-dedup at {RATE:,}/s", report)
+    report = _ours(rig, half_peak, SETTLE_S, rig.sizes.latency_s / 2)
+    _record(rig, "half_peak", f"order-dedup at {half_peak:,}/s", report)
     if "streams" in rig.left_out:
         return
 

@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT, Record, run_cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-COMMAND = r"^ *(?:\$ )?(?:build/)?order-dedup +((?:run|filter|rebuild|audit|check|status|query)\b.*)"
+COMMAND = r"^ *\$? ?(?:build/)?order-dedup +((?:run|filter|rebuild|audit|check|status|query) .*)"
 
 
 def commands(page) -> list[list[str]]:

@@ -1,5 +1,5 @@
 /* Usage: simulation [SEEDS [FIRST_SEED]]. One seed alone is replayed with the stage's log on. */
-#include "consumer/cli/scratch.h"
+#include "state/base/directory.h"
 #include "state/base/logger.h"
 #include "state/base/must.h"
 #include "tests/sim/planted.h"
@@ -26,7 +26,7 @@ static struct run_result run(struct run_options options) {
     options.directory = directory;
     must(mkdir(directory, 0700) == 0);
     world_run(&options, &result);
-    scratch_remove_tree(directory);
+    directory_remove(directory);
     return result;
 }
 
@@ -112,7 +112,7 @@ int main(int argc, char **argv) {
     first_seed = argc > 2 ? strtoull(argv[2], NULL, 10) : first_seed;
     logger_configure(seed_count == 1 ? LOGGER_INFO : LOGGER_SILENT, LOGGER_TEXT);
     must(mkdtemp(directory) != NULL);
-    scratch_remove_tree(directory);
+    directory_remove(directory);
     const struct CMUnitTest seeds[] = {cmocka_unit_test(the_promises_hold_for_every_seed)};
     const struct CMUnitTest others[] = {
         cmocka_unit_test(a_seed_replays),

@@ -1,6 +1,6 @@
 /* The instances, their disks, and the operator who answers their stops. */
-#include "consumer/cli/scratch.h"
 #include "consumer/shard/rebuild.h"
+#include "state/base/directory.h"
 #include "state/base/must.h"
 #include "tests/faults/wrap.h"
 #include "tests/sim/client.h"
@@ -121,7 +121,7 @@ void workers_disturb(struct world *world) {
         end_worker(worker);
     } else if (world_fault(world, EVENT_wiped_disk, 300)) {
         end_worker(worker);
-        scratch_remove_tree(worker->directory);
+        directory_remove(worker->directory);
     } else if (world_fault(world, EVENT_stale_disk, 200)) {
         end_worker(worker);
         swap_disk(worker);
@@ -154,7 +154,7 @@ void workers_rebuild(struct world *world) {
     }
     free(reader);
     free(writer);
-    scratch_remove_tree(directory);
+    directory_remove(directory);
     free(directory);
 }
 
