@@ -1,4 +1,5 @@
 /* What a store does by itself: expiry, saves, and answering other threads meanwhile. */
+#include "state/base/clock.h"
 #include "tests/unit/store_fixture.h"
 
 #include <pthread.h>
@@ -10,6 +11,14 @@ static const int64_t hour_ms = 3600000;
 static uint64_t disk_bytes(const struct fixture *fixture) {
     size_t count = 0;
     return fixture_file_bytes(fixture, "*.sst", &count);
+}
+
+/* RocksDB merges the saved states on a thread of its own. */
+static void await_disk_at_most(const struct fixture *fixture, uint64_t bytes_max) {
+    for (int64_t end_ms = clock_steady_ms() + 20000; disk_bytes(fixture) > bytes_max;) {
+        assert_true(clock_steady_ms() < end_ms);
+        clock_sleep_ms(1);
+    }
 }
 
 /* In the foreground: one call notes the change, one saves and sweeps, and one collects. */
@@ -33,7 +42,7 @@ static void disk_and_keys_stay_level_over_ten_windows(void **state) {
         let_time_pass(fixture);
         /* A run that spans two hours goes with the later one. */
         assert_true(store_figures(fixture->store).keys <= 10 * hourly + 1000);
-        assert_true(disk_bytes(fixture) <= 10 * hourly * 100);
+        await_disk_at_most(fixture, 10 * hourly * 100);
     }
     fixture_expect_range(fixture, 89 * hourly, 90 * hourly, STORE_ABSENT);
     fixture_expect_range(fixture, 90 * hourly, 100 * hourly, STORE_OK);
