@@ -9,6 +9,8 @@
 #include <sys/param.h>
 
 enum {
+    QUEUE_RECORDS = 32768,
+    FETCH_BYTES = 4 << 20,
     MESSAGES_MAX = 256,
     REQUEST_TIMEOUT_MS = 10000
 };
@@ -26,9 +28,29 @@ struct fetcher {
     size_t last_cursor;
 };
 
-struct fetcher *fetcher_open(const struct kafka_settings *settings, const char *group,
+/* A shard's share of a bound, as text. Below a quarter, round trips would cost more than it saves.
+ */
+struct share {
+    char text[16];
+};
+
+static struct share share_of(uint32_t bound, uint32_t shard_count) {
+    struct share share;
+    (void)snprintf(share.text, sizeof share.text, "%u", bound / MIN(shard_count, 4));
+    return share;
+}
+
+struct fetcher *fetcher_open(const struct kafka_settings *settings, const struct topology *topology,
                              struct error *error) {
-    const struct kafka_property own[] = {{"group.id", group}, {0}};
+    const char *group = topology->app_id;
+    struct share records = share_of(QUEUE_RECORDS, MAX(topology->shard_count, 1));
+    struct share bytes = share_of(FETCH_BYTES, MAX(topology->shard_count, 1));
+    const struct kafka_property own[] = {
+        {"group.id", group},
+        {"queued.min.messages", kafka_user_property(settings, "queued.min.messages", records.text)},
+        {"fetch.max.bytes", kafka_user_property(settings, "fetch.max.bytes", bytes.text)},
+        {0},
+    };
     rd_kafka_t *client = kafka_client_open(
         RD_KAFKA_CONSUMER, kafka_client_configure(settings, RD_KAFKA_CONSUMER, own), error);
     if (client == NULL) {

@@ -4,11 +4,12 @@
 
 #include "consumer/kafka/client.h"
 #include "consumer/shard/log.h"
+#include "consumer/shard/topology.h"
 
 struct fetcher;
 
 /* Later failures are written to `error` too. */
-struct fetcher *fetcher_open(const struct kafka_settings *settings, const char *group,
+struct fetcher *fetcher_open(const struct kafka_settings *settings, const struct topology *topology,
                              struct error *error);
 void fetcher_close(struct fetcher *fetcher);
 

@@ -150,8 +150,8 @@ struct log *kafka_log_open(struct cluster *cluster, struct election *election,
         MIN(cluster_message_limits(cluster).least_bytes / 2, JOURNAL_RECORD_BYTES_MAX);
     self->cluster = cluster;
     self->election = election;
-    self->fetcher = fetcher_open(cluster_settings(cluster), cluster_topology(cluster)->app_id,
-                                 &self->log.error);
+    self->fetcher =
+        fetcher_open(cluster_settings(cluster), cluster_topology(cluster), &self->log.error);
     if (self->fetcher == NULL) {
         *error = self->log.error;
         free(self);

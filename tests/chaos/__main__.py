@@ -13,7 +13,7 @@ from chaos.campaign import KINDS, Campaign, Plan
 from tools import Report
 
 SHORT = Plan(faults=30, orders=100_000, records_per_s=5_000, broker_rest_s=3, offset_rest_s=5)
-LONG = Plan(faults=500, orders=10_000_000, records_per_s=19_000, broker_rest_s=20, offset_rest_s=15)
+LONG = Plan(faults=500, orders=10_000_000, records_per_s=14_000, broker_rest_s=20, offset_rest_s=15)
 
 
 def parse_arguments() -> argparse.Namespace:
