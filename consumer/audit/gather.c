@@ -22,7 +22,7 @@ static struct digest digest_of(const struct record *record) {
     uint64_t headers = 0;
     for (uint32_t i = 0; i < record->header_count; i++) {
         const struct record_header *header = &record->headers[i];
-        if (!marking_is_ours(header->name)) {
+        if (!record_header_is_ours(header)) {
             headers = hash_after(hash_after(headers, header->name), header->value);
         }
     }

@@ -363,6 +363,15 @@ static int32_t hash_output(struct reader *reader) {
     return text.data == NULL ? -1 : (int32_t)partitioner_hash(PARTITIONER_MURMUR2, text);
 }
 
+/* Ours do not count, or a rebuild would refuse the copy of a record that was accepted. */
+static bool has_too_many_headers(const struct record *record) {
+    uint32_t count = record->header_count;
+    for (uint32_t i = 0; count > READER_HEADERS_MAX && i < record->header_count; i++) {
+        count -= record_header_is_ours(&record->headers[i]);
+    }
+    return count > READER_HEADERS_MAX;
+}
+
 void reader_read(struct reader *reader, const struct record *record, int64_t now_ms,
                  struct reading *reading) {
     order_begin(&reader->order, record);
@@ -380,7 +389,7 @@ void reader_read(struct reader *reader, const struct record *record, int64_t now
     reading->time_ms = reading->timed ? record->timestamp_ms : now_ms;
     reading->sliding = rule->sliding;
     reading->window_ms = rule->window_ms;
-    if (record->headers_unreadable || record->header_count > READER_HEADERS_MAX) {
+    if (record->headers_unreadable || has_too_many_headers(record)) {
         explain(reader, "its headers are unreadable, or more than the limit of %d",
                 READER_HEADERS_MAX);
         reading->verdict = VERDICT_INVALID;

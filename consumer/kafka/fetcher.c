@@ -240,8 +240,9 @@ static enum log_status take_event(struct fetcher *fetcher, struct log_cursor *cu
         message->err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
         message->err == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
         error_write(fetcher->error, EXIT_OPERATOR,
-                    "the record batch at %s:%d:%" PRId64 " cannot be read: %s. Repair the replica; "
-                    "or delete the partition's records up to its end, and run with --accept-gap",
+                    "the record batch at %s:%d:%" PRId64
+                    " cannot be read: %s. If that repeats, repair the replica. Failing that, "
+                    "delete the records up to the batch's end, and run again to see what was lost",
                     cursor->topic, cursor->partition, message->offset, words);
         return LOG_STOP;
     }
@@ -319,9 +320,11 @@ static enum log_status take_offsets(struct fetcher *fetcher, rd_kafka_resp_err_t
 enum log_status fetcher_group_offsets(struct fetcher *fetcher, struct log_offset *offsets,
                                       size_t count) {
     rd_kafka_topic_partition_list_t *list = list_of(offsets, count, RD_KAFKA_OFFSET_INVALID);
-    rd_kafka_resp_err_t code = fetcher->group_refused
-                                   ? RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
-                                   : rd_kafka_committed(fetcher->client, list, REQUEST_TIMEOUT_MS);
+    rd_kafka_resp_err_t code = rd_kafka_committed(fetcher->client, list, REQUEST_TIMEOUT_MS);
+    fetcher->group_refused = fetcher->group_refused && code != RD_KAFKA_RESP_ERR_NO_ERROR;
+    if (fetcher->group_refused) {
+        code = RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+    }
     return take_offsets(fetcher, code, list, offsets, count);
 }
 

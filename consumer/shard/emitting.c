@@ -59,7 +59,7 @@ void emitting_send(struct shard *shard, uint32_t tag, const struct decision *dec
             : arena_allocate(arena, (record->header_count + OWN_HEADERS_MAX) * sizeof *headers);
     size_t count = 0;
     for (uint32_t i = 0; i < record->header_count; i++) {
-        if (!marking_is_ours(record->headers[i].name)) {
+        if (!record_header_is_ours(&record->headers[i])) {
             headers[count++] = record->headers[i];
         }
     }

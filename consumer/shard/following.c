@@ -8,7 +8,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/param.h>
 
 enum {
     READ_RECORDS_MAX = 32, /* a journal record can be large */
@@ -291,9 +290,6 @@ enum log_status following_turn(struct shard *shard) {
     }
     if (!following->caught_up) {
         return LOG_OK;
-    }
-    if (shard->first_sequence == 0) {
-        shard->first_sequence = MAX(shard->follower.header.sequence, 1);
     }
     status = judge_while_following(shard);
     return status == LOG_OK && may_claim(shard) ? claim(shard) : status;

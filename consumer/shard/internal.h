@@ -105,7 +105,7 @@ struct shard {
         LICENCE_SPENT
     } licence;
 
-    uint64_t first_sequence; /* the newest when this process first caught up */
+    int64_t started_ms;
 
     struct follower follower;
     struct following following;

@@ -6,16 +6,10 @@
 #include "state/base/arena.h"
 #include "state/format/journal.h"
 
-#define MARKING_PREFIX "dedup."
 #define MARKING_SOURCE "dedup.source"
 #define MARKING_VERDICT "dedup.verdict"
 #define MARKING_REASON "dedup.reason"
 #define MARKING_ORIGINAL "dedup.original"
-
-/* Incoming headers that are ours are dropped. */
-static inline bool marking_is_ours(struct slice header_name) {
-    return slice_starts_with(header_name, slice_of(MARKING_PREFIX));
-}
 
 /* A place as `topic:partition:offset`. */
 struct slice marking_place_text(struct arena *arena, const char *topic, int32_t partition,

@@ -43,15 +43,18 @@ static bool input_holds(const struct standing *standing, ptrdiff_t index, struct
            source.offset >= standing_range(standing, source.topic, source.partition).low;
 }
 
-static bool visit_output(void *context, const struct record *record, struct error *error) {
-    (void)error;
-    struct output_reading *reading = context;
-    struct rebuild_plan *plan = reading->plan;
-    struct head *head = &reading->heads[record->cursor];
+static void note_head(struct head *head, const struct record *record) {
     if (head->count < HEAD_RECORDS) {
         head->count++;
         head->latest_ms = MAX(head->latest_ms, record->timestamp_ms);
     }
+}
+
+static bool visit_output(void *context, const struct record *record, struct error *error) {
+    (void)error;
+    struct output_reading *reading = context;
+    struct rebuild_plan *plan = reading->plan;
+    note_head(&reading->heads[record->cursor], record);
     struct place source;
     ptrdiff_t index = standing_source(plan->standing, record, &source);
     if (index >= 0) {
@@ -96,7 +99,7 @@ bool rebuild_history_read(struct rebuild_plan *plan, struct error *error) {
 
 /* The least timestamps in one input partition; each is 0 if no record gives one. */
 struct sample {
-    int64_t first_ms;  /* of its first record alone */
+    struct head head;
     int64_t before_ms; /* just before its position */
     int64_t after_ms;  /* from its position on */
 };
@@ -113,10 +116,10 @@ static bool visit_sample(void *context, const struct record *record, struct erro
     struct sampling *sampling = context;
     struct sample *sample = &sampling->samples[record->cursor];
     bool before = record->place.offset < sampling->plan->header.positions[record->cursor].offset;
-    int64_t *least_ms = sampling->at_start ? &sample->first_ms
-                        : before           ? &sample->before_ms
-                                           : &sample->after_ms;
-    if (record->timestamp_ms > 0 && !(sampling->at_start && *least_ms > 0)) {
+    int64_t *least_ms = before ? &sample->before_ms : &sample->after_ms;
+    if (sampling->at_start) {
+        note_head(&sample->head, record);
+    } else if (record->timestamp_ms > 0) {
         *least_ms = MIN(record->timestamp_ms, *least_ms > 0 ? *least_ms : sampling->now_ms);
     }
     return true;
@@ -166,7 +169,8 @@ static struct resumption use_samples(struct rebuild_plan *plan, const struct sam
             oldest_ms = MIN(oldest_ms, sample->before_ms > 0 ? sample->before_ms : oldest_ms);
         }
         if (plan->options->from == REBUILD_FROM_INPUT && held.low > position->start_offset) {
-            note_cut(&plan->input_cut, sample->first_ms > 0 ? sample->first_ms : sampling->now_ms,
+            int64_t head_ms = MIN(sample->head.latest_ms, sampling->now_ms);
+            note_cut(&plan->input_cut, head_ms > 0 ? head_ms : sampling->now_ms,
                      (struct place){position->topic, position->partition, held.low});
         }
     }

@@ -48,6 +48,7 @@ static void move_over_gap(struct shard *shard, struct losses *losses,
                           int64_t low, const char *cause) {
     struct journal_gap gap = {kind, position->topic, position->partition, position->offset, low, 0};
     add_gap(shard, losses, gap, cause);
+    shard->refusals.known_count = 0; /* their places may mean other records now */
     position->offset = position->record_end = low;
     position->leader_epoch = -1;
     if (kind != JOURNAL_GAP_DELETED) {
@@ -224,7 +225,7 @@ static void try_licence(struct shard *shard) {
     if (shard->licence == LICENCE_UNTRIED) {
         bool fresh = given.stopped_ms > 0
                          ? header->written_ms <= given.stopped_ms
-                         : !header->accepts_gaps && header->sequence == shard->first_sequence;
+                         : !header->accepts_gaps && header->written_ms <= shard->started_ms;
         shard->licence = given.given && fresh ? LICENCE_VALID : LICENCE_SPENT;
     }
 }

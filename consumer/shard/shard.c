@@ -24,6 +24,7 @@ struct shard *shard_create(const struct shard_settings *settings, uint32_t index
     shard->settings = settings;
     shard->index = index;
     shard->log = log;
+    shard->started_ms = shard_wall_ms(shard);
     shard->store_options = *store;
 
     size_t verdict_count = rules_count(settings->rules) * VERDICT_COUNT;

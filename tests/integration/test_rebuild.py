@@ -298,3 +298,14 @@ def test_more_keys_than_one_transaction_takes(pipeline):
     pipeline.send(map(order, names))
     pipeline.drain()
     assert len(pipeline.kafka.read(pipeline.engine)) == len(names)
+
+
+def test_an_order_at_the_limit_of_headers_is_remembered_despite_our_own(pipeline):
+    pipeline.create_topics()
+    pipeline.send(replace(order(n), headers=[("h", b"")] * n) for n in [1000, 1001])
+    pipeline.drain()
+    lose_journal(pipeline)
+    rebuild(pipeline)
+    pipeline.send([order(1000)])
+    pipeline.drain()
+    assert pipeline.outcomes() == ["accepted", "invalid", "duplicate"]
