@@ -28,15 +28,14 @@ struct fetcher {
     size_t last_cursor;
 };
 
-/* A shard's share of a bound, as text. Below a quarter, round trips would cost more than it saves.
- */
+/* A shard's share of a bound, as text. Below half, the smaller batches cost too much CPU. */
 struct share {
     char text[16];
 };
 
 static struct share share_of(uint32_t bound, uint32_t shard_count) {
     struct share share;
-    (void)snprintf(share.text, sizeof share.text, "%u", bound / MIN(shard_count, 4));
+    (void)snprintf(share.text, sizeof share.text, "%u", bound / MIN(shard_count, 2));
     return share;
 }
 
