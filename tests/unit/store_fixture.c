@@ -1,10 +1,11 @@
 #include "tests/unit/store_fixture.h"
 
+#include "state/base/directory.h"
 #include "state/base/logger.h"
 
-#include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 int fixture_create(void **state) {
     logger_configure(LOGGER_ERROR, LOGGER_TEXT);
@@ -14,19 +15,14 @@ int fixture_create(void **state) {
     return fixture->options.directory != NULL ? 0 : -1;
 }
 
-static int remove_file(const char *path, const struct stat *status, int type, struct FTW *walk) {
-    (void)status, (void)type, (void)walk;
-    return remove(path);
-}
-
 int fixture_destroy(void **state) {
     struct fixture *fixture = *state;
     store_close(fixture->store);
     store_pool_destroy(fixture->options.pool);
-    int result = nftw(fixture->directory, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+    directory_remove(fixture->directory);
     buffer_free(&fixture->entries);
     free(fixture);
-    return result;
+    return 0;
 }
 
 void fixture_open(struct fixture *fixture, size_t run_entries, bool foreground) {

@@ -1,8 +1,8 @@
 #include "state/store/results.h"
 
+#include "state/base/directory.h"
 #include "state/base/must.h"
 
-#include <ftw.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,20 +45,13 @@ static int set_up(void **state) {
     return 0;
 }
 
-static int remove_path(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status;
-    (void)kind;
-    (void)walk;
-    return remove(path);
-}
-
 static int tear_down(void **state) {
     struct fixture *fixture = *state;
     result_store_close(fixture->store);
-    int status = nftw(fixture->directory, remove_path, 4, FTW_DEPTH);
+    directory_remove(fixture->directory);
     arena_free(&fixture->arena);
     free(fixture);
-    return status;
+    return 0;
 }
 
 /* Its offset tells it from the others. */
