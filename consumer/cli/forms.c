@@ -1,5 +1,7 @@
 #include "consumer/cli/forms.h"
 
+#include "state/base/text.h"
+
 #include <ctype.h>
 
 /* Older versions of jq round ids of more than 15 digits. */
@@ -11,15 +13,8 @@ static const char compressed[] = "this is compressed with gzip: pipe it through 
 static const char returns[] = "its lines end in carriage returns alone: convert it with "
                               "tr '\\r' '\\n'";
 
-static struct slice skip_space(struct slice text) {
-    while (text.size > 0 && isspace(text.data[0])) {
-        text = slice_after(text, 1);
-    }
-    return text;
-}
-
 static bool opens_array_of_objects(struct slice text) {
-    struct slice inside = skip_space(slice_after(text, 1));
+    struct slice inside = text_trim_start(slice_after(text, 1));
     return text.data[0] == '[' && (inside.size == 0 || inside.data[0] == '{');
 }
 
@@ -44,7 +39,7 @@ static void suspect(struct form_watch *watch, struct slice text) {
 bool form_watch_record(struct form_watch *watch, const struct input_line *line, bool invalid,
                        struct error *error) {
     if (++watch->records == 1 && invalid) {
-        suspect(watch, skip_space(line->content));
+        suspect(watch, text_trim_start(line->content));
     } else if (watch->records == 2 && watch->suspicion != NULL) {
         if (watch->spans_lines && (invalid || isspace(line->whole.data[0]))) {
             return form_watch_end(watch, error);

@@ -1,8 +1,8 @@
 #include "consumer/cli/input.h"
 
 #include "consumer/cli/text_file.h"
+#include "state/base/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <unistd.h>
 
@@ -30,10 +30,7 @@ bool input_read(struct input *input, struct error *error) {
 }
 
 static struct slice content_of(struct slice line) {
-    while (line.size > 0 && isspace(line.data[line.size - 1])) {
-        line.size--;
-    }
-    return text_file_skip_mark(line);
+    return text_skip_byte_order_mark(text_trim_end(line));
 }
 
 bool input_take_line(struct input *input, struct input_line *line) {

@@ -1,5 +1,7 @@
 #include "consumer/cli/text_file.h"
 
+#include "state/base/text.h"
+
 #include <errno.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -10,19 +12,8 @@ enum {
     READ_BYTES = 1 << 16
 };
 
-struct slice text_file_skip_mark(struct slice start) {
-    struct slice mark = slice_of("\xEF\xBB\xBF");
-    return slice_starts_with(start, mark) ? slice_after(start, mark.size) : start;
-}
-
 bool text_file_check_encoding(struct slice start, struct error *error) {
-    const uint8_t *bytes = start.data;
-    bool marked = slice_starts_with(start, slice_of("\xFF\xFE")) ||
-                  slice_starts_with(start, slice_of("\xFE\xFF"));
-    /* With no mark, every other byte of ASCII text is zero. */
-    bool unmarked = start.size >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
-                    (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0);
-    if (marked || unmarked) {
+    if (text_looks_like_utf16(start)) {
         return error_set(error, EXIT_USAGE,
                          "the text is UTF-16: save it as UTF-8, or convert it with "
                          "'iconv -f UTF-16 -t UTF-8'");
@@ -47,7 +38,7 @@ bool text_file_read(const char *path, struct buffer *text, struct error *error) 
     if (text->size > FILE_MIB_MAX << 20) {
         return error_set(error, EXIT_USAGE, "the file is over the limit of %d MiB", FILE_MIB_MAX);
     }
-    struct slice unmarked = text_file_skip_mark(buffer_slice(text));
+    struct slice unmarked = text_skip_byte_order_mark(buffer_slice(text));
     if (unmarked.size < text->size) {
         memmove(text->data, unmarked.data, unmarked.size);
         text->size = unmarked.size;

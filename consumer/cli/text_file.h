@@ -8,8 +8,6 @@
 /* Appends the file to `text`, without a byte order mark. The error does not name the file. */
 bool text_file_read(const char *path, struct buffer *text, struct error *error);
 
-/* `start`, without UTF-8's byte order mark. */
-struct slice text_file_skip_mark(struct slice start);
 /* False, with the cure, if a file that starts so is UTF-16. */
 bool text_file_check_encoding(struct slice start, struct error *error);
 

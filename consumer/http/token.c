@@ -1,25 +1,11 @@
 #include "consumer/http/token.h"
 
-#include "state/base/slice.h"
+#include "state/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <strings.h>
-
-static struct slice trimmed(struct slice text) {
-    const struct slice byte_order_mark = slice_of("\xef\xbb\xbf");
-    if (slice_starts_with(text, byte_order_mark)) {
-        text = slice_after(text, byte_order_mark.size);
-    }
-    while (text.size > 0 && isspace(text.data[0])) {
-        text = slice_after(text, 1);
-    }
-    while (text.size > 0 && isspace(text.data[text.size - 1])) {
-        text.size--;
-    }
-    return text;
-}
 
 bool http_token_read(const char *path, struct http_token *token, struct error *error) {
     FILE *file = fopen(path, "rbe");
@@ -27,8 +13,9 @@ bool http_token_read(const char *path, struct http_token *token, struct error *e
         return error_set(error, EXIT_USAGE, "--token-file %s: %s", path, strerror(errno));
     }
     uint8_t bytes[2 * HTTP_TOKEN_BYTES_MAX];
-    struct slice text = trimmed((struct slice){bytes, fread(bytes, 1, sizeof bytes, file)});
+    struct slice text = {bytes, fread(bytes, 1, sizeof bytes, file)};
     fclose(file);
+    text = text_trim_end(text_trim_start(text_skip_byte_order_mark(text)));
 
     bool valid = text.size >= HTTP_TOKEN_BYTES_MIN && text.size <= HTTP_TOKEN_BYTES_MAX;
     for (size_t i = 0; i < text.size; i++) {

@@ -1,6 +1,7 @@
 #include "consumer/order/order.h"
 
 #include "consumer/order/json.h"
+#include "state/base/text.h"
 
 enum {
     SCHEMA_PREFIX_BYTES = 5 /* a zero, then the schema's id */
@@ -17,24 +18,11 @@ void order_free(struct order *order) {
     fix_free(&order->fix);
 }
 
-/* By its byte order mark, or by two ASCII characters that each come with a zero. */
-static bool looks_like_utf16(struct slice value) {
-    const uint8_t *bytes = value.data;
-    return slice_starts_with(value, slice_of("\xff\xfe")) ||
-           slice_starts_with(value, slice_of("\xfe\xff")) ||
-           (value.size >= 4 && (bytes[0] == 0) == (bytes[2] == 0) &&
-            (bytes[1] == 0) == (bytes[3] == 0) && (bytes[0] == 0) != (bytes[1] == 0));
-}
-
-static struct slice skip_byte_order_mark(struct slice text) {
-    return slice_after(text, slice_starts_with(text, slice_of("\xef\xbb\xbf")) ? 3 : 0);
-}
-
 static bool scan_json(struct order *order, struct slice value) {
     bool prefixed = value.size > SCHEMA_PREFIX_BYTES && value.data[0] == 0;
+    struct slice text = slice_after(value, prefixed ? SCHEMA_PREFIX_BYTES : 0);
     document_reset(&order->json);
-    return json_scan(&order->json,
-                     skip_byte_order_mark(slice_after(value, prefixed ? SCHEMA_PREFIX_BYTES : 0)));
+    return json_scan(&order->json, text_skip_byte_order_mark(text));
 }
 
 /* Returns the reason why the value is unreadable, which is absent if it is not. */
@@ -54,10 +42,10 @@ static struct slice scan_value(struct order *order, enum order_format format) {
         return slice_of("the value is larger than the limit of 8 MiB");
     }
     if (format == ORDER_JSON ? scan_json(order, value)
-                             : fix_scan(&order->fix, skip_byte_order_mark(value))) {
+                             : fix_scan(&order->fix, text_skip_byte_order_mark(value))) {
         return (struct slice){0};
     }
-    if (looks_like_utf16(value)) {
+    if (text_looks_like_utf16(value)) {
         return slice_of("the value is UTF-16; send it as UTF-8");
     }
     return format == ORDER_JSON ? order->json.reason : order->fix.document.reason;
@@ -73,7 +61,7 @@ static bool open_envelope(struct order *order, const struct selector *unwrap) {
         uint32_t number = (uint32_t)(payload - json->fields);
         if (payload->link == 0) {
             uint32_t inner = json->count;
-            if (!json_scan(json, skip_byte_order_mark(field_text(payload)))) {
+            if (!json_scan(json, text_skip_byte_order_mark(field_text(payload)))) {
                 order->reason =
                     arena_printf(&json->arena, "inside %s: %.*s", unwrap->spelling,
                                  (int)json->reason.size, (const char *)json->reason.data);

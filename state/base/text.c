@@ -2,6 +2,14 @@
 
 #include <stdio.h>
 
+bool text_looks_like_utf16(struct slice text) {
+    const uint8_t *bytes = text.data;
+    return slice_starts_with(text, slice_of("\xff\xfe")) ||
+           slice_starts_with(text, slice_of("\xfe\xff")) ||
+           (text.size >= 4 && (bytes[0] == 0) == (bytes[2] == 0) &&
+            (bytes[1] == 0) == (bytes[3] == 0) && (bytes[0] == 0) != (bytes[1] == 0));
+}
+
 size_t text_utf8_length(struct slice bytes) {
     if (bytes.size == 0) {
         return 0;
