@@ -1,5 +1,6 @@
 #include "consumer/cli/sources.h"
 
+#include "consumer/cli/json_line.h"
 #include "consumer/cli/properties.h"
 #include "consumer/cli/suggest.h"
 #include "consumer/cli/text_file.h"
@@ -194,7 +195,7 @@ static void read_variables(struct sources *sources) {
 
 static bool locate_in_file(const struct sources *sources, struct error *error) {
     return error_wrap(error, "%s:%d", sources->file_path,
-                      text_file_json_line(buffer_slice(&sources->file_text), error->text));
+                      json_line_of(buffer_slice(&sources->file_text), error->text));
 }
 
 static bool read_member(struct sources *sources, const char *name, json_t *value,

@@ -11,8 +11,4 @@ bool text_file_read(const char *path, struct buffer *text, struct error *error);
 /* False, with the cure, if a file that starts so is UTF-16. */
 bool text_file_check_encoding(struct slice start, struct error *error);
 
-/* The line, from 1, of the value in valid `json` that `pointer` names, or else of the nearest one
- * around it. The JSON Pointer ends at a colon and a space. */
-int text_file_json_line(struct slice json, const char *pointer);
-
 #endif
