@@ -92,18 +92,6 @@ static void write_single(struct buffer *out, struct family family, double value)
     }
 }
 
-static void write_label_value(struct buffer *out, const char *value) {
-    struct buffer text = {0};
-    text_append_printable(&text, slice_of(value));
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] == '"' || text.data[i] == '\\') {
-            buffer_append_byte(out, '\\');
-        }
-        buffer_append_byte(out, text.data[i]);
-    }
-    buffer_free(&text);
-}
-
 static void write_records(struct buffer *out, const struct http_sources *sources) {
     write_family(out, (struct family){PREFIX "records_total", "counter",
                                       "Records committed, by rule and verdict."});
@@ -114,7 +102,7 @@ static void write_records(struct buffer *out, const struct http_sources *sources
         shard_verdict_counts(sources->shards[shard], records);
         for (size_t i = 0; i < count; i++) {
             buffer_printf(out, PREFIX "records_total{shard=\"%" PRIu32 "\",rule=\"", shard);
-            write_label_value(out, rules_name(rules, i / VERDICT_COUNT));
+            text_append_escaped(out, slice_of(rules_name(rules, i / VERDICT_COUNT)));
             buffer_printf(out, "\",verdict=\"%s\"} %" PRIu64 "\n",
                           verdict_name((enum verdict)(i % VERDICT_COUNT)), records[i]);
         }
@@ -217,7 +205,7 @@ void http_metrics_write(const struct http_sources *sources, struct buffer *out) 
     }
     write_family(out, (struct family){PREFIX "info", "gauge", "The release and the deployment."});
     buffer_printf(out, PREFIX "info{version=\"%s\",app_id=\"", sources->version);
-    write_label_value(out, sources->settings->topology.app_id);
+    text_append_escaped(out, slice_of(sources->settings->topology.app_id));
     buffer_printf(out, "\"} 1\n");
     write_records(out, sources);
     write_roles(out, views, count);

@@ -13,37 +13,28 @@ void logger_configure(enum logger_level level, enum logger_format format) {
     line_format = format;
 }
 
-static void append_json_line(struct buffer *line, const char *time, const char *level,
-                             const char *message) {
-    buffer_printf(line, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":\"", time, level);
-    for (; *message != 0; message++) {
-        if (*message == '"' || *message == '\\') {
-            buffer_append_byte(line, '\\');
-        }
-        buffer_append_byte(line, (uint8_t)*message);
-    }
-    buffer_printf(line, "\"}\n");
-}
-
 void logger_write(enum logger_level level, const char *format, ...) {
     static const char *const names[] = {"debug", "info", "warning", "error"};
     if (level < lowest_level) {
         return;
     }
-    struct buffer line = {0};
+    struct buffer message = {0};
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
+    buffer_vprintf(&message, format, arguments);
     va_end(arguments);
-    struct buffer message = {0};
-    text_append_printable(&message, buffer_slice(&line));
 
     struct clock_text time = clock_format(clock_wall_ms());
-    line.size = 0;
+    struct buffer line = {0};
     if (line_format == LOGGER_JSON) {
-        append_json_line(&line, time.text, names[level], buffer_text(&message));
+        buffer_printf(&line, "{\"time\":\"%s\",\"level\":\"%s\",\"message\":\"", time.text,
+                      names[level]);
+        text_append_escaped(&line, buffer_slice(&message));
+        buffer_printf(&line, "\"}\n");
     } else {
-        buffer_printf(&line, "%s %s: %s\n", time.text, names[level], buffer_text(&message));
+        buffer_printf(&line, "%s %s: ", time.text, names[level]);
+        text_append_printable(&line, buffer_slice(&message));
+        buffer_append_byte(&line, '\n');
     }
     (void)fwrite(line.data, 1, line.size, stderr);
     buffer_free(&message);

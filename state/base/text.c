@@ -51,6 +51,18 @@ void text_append_printable(struct buffer *out, struct slice bytes) {
     }
 }
 
+void text_append_escaped(struct buffer *out, struct slice bytes) {
+    struct buffer text = {0};
+    text_append_printable(&text, bytes);
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] == '"' || text.data[i] == '\\') {
+            buffer_append_byte(out, '\\');
+        }
+        buffer_append_byte(out, text.data[i]);
+    }
+    buffer_free(&text);
+}
+
 void text_copy(char *field, size_t size, const char *text) {
     (void)snprintf(field, size, "%s", text);
 }

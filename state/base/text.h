@@ -36,6 +36,9 @@ size_t text_utf8_length(struct slice bytes);
 /* Appends `bytes` as one line of valid UTF-8: control characters and stray bytes become \xNN. */
 void text_append_printable(struct buffer *out, struct slice bytes);
 
+/* The same for use between double quotes, with a backslash before each quote and backslash. */
+void text_append_escaped(struct buffer *out, struct slice bytes);
+
 /* Copies a C string into a field of `size` bytes, cut to fit. */
 void text_copy(char *field, size_t size, const char *text);
 
