@@ -76,30 +76,50 @@ rd_kafka_resp_err_t admin_grow_topic(rd_kafka_t *client, const char *topic, int 
     return finish_topic_change(call, error);
 }
 
-rd_kafka_resp_err_t admin_topic_number(rd_kafka_t *client, const char *topic, const char *config,
-                                       int64_t *value, struct error *error) {
+rd_kafka_event_t *admin_topic_config(rd_kafka_t *client, const char *topic,
+                                     const rd_kafka_ConfigResource_t **config,
+                                     struct error *error) {
     rd_kafka_ConfigResource_t *request =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
     struct admin_call call = admin_start(client, ADMIN_TIMEOUT_MS);
     rd_kafka_DescribeConfigs(client, &request, 1, call.options, call.queue);
     rd_kafka_ConfigResource_destroy(request);
     rd_kafka_event_t *event = admin_finish(call, error);
+    if (event != NULL) {
+        size_t count = 0;
+        const rd_kafka_ConfigResource_t **resources =
+            rd_kafka_DescribeConfigs_result_resources(event, &count);
+        must(count == 1);
+        *config = resources[0];
+    }
+    return event;
+}
+
+const char *admin_config_text(const rd_kafka_ConfigResource_t *config, const char *name) {
+    size_t count = 0;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(config, &count);
+    for (size_t i = 0; i < count; i++) {
+        const char *text = rd_kafka_ConfigEntry_value(entries[i]);
+        if (text != NULL && strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0) {
+            return text;
+        }
+    }
+    return NULL;
+}
+
+rd_kafka_resp_err_t admin_topic_number(rd_kafka_t *client, const char *topic, const char *name,
+                                       int64_t *value, struct error *error) {
+    const rd_kafka_ConfigResource_t *config = NULL;
+    rd_kafka_event_t *event = admin_topic_config(client, topic, &config, error);
     if (event == NULL) {
         return RD_KAFKA_RESP_ERR__FAIL;
     }
-    size_t count = 0;
-    const rd_kafka_ConfigResource_t **resources =
-        rd_kafka_DescribeConfigs_result_resources(event, &count);
-    must(count == 1);
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resources[0], &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *text = rd_kafka_ConfigEntry_value(entries[i]);
-        if (text != NULL && strcmp(rd_kafka_ConfigEntry_name(entries[i]), config) == 0) {
-            *value = strtoll(text, NULL, 10);
-        }
+    const char *text = admin_config_text(config, name);
+    if (text != NULL) {
+        *value = strtoll(text, NULL, 10);
     }
-    return conclude(event, rd_kafka_ConfigResource_error(resources[0]),
-                    rd_kafka_ConfigResource_error_string(resources[0]), error);
+    return conclude(event, rd_kafka_ConfigResource_error(config),
+                    rd_kafka_ConfigResource_error_string(config), error);
 }
 
 rd_kafka_resp_err_t admin_delete_records(rd_kafka_t *client, const char *topic, int32_t partition,

@@ -20,13 +20,19 @@ struct admin_call admin_start(rd_kafka_t *client, int timeout_ms);
 /* The answer, for the caller to destroy; NULL if the request as a whole failed. */
 rd_kafka_event_t *admin_finish(struct admin_call call, struct error *error);
 
+/* Returns as admin_finish(). The topic's settings, in `config`, last as long as the answer. */
+rd_kafka_event_t *admin_topic_config(rd_kafka_t *client, const char *topic,
+                                     const rd_kafka_ConfigResource_t **config, struct error *error);
+/* NULL if the brokers gave no such setting. */
+const char *admin_config_text(const rd_kafka_ConfigResource_t *config, const char *name);
+
 /* Each returns the broker's code for the topic, and leaves its words in `error`. `configs` ends at
  * a NULL name. */
 rd_kafka_resp_err_t admin_create_topic(rd_kafka_t *client, const char *topic, int partition_count,
                                        const struct kafka_property *configs, struct error *error);
 rd_kafka_resp_err_t admin_grow_topic(rd_kafka_t *client, const char *topic, int partition_count,
                                      struct error *error);
-rd_kafka_resp_err_t admin_topic_number(rd_kafka_t *client, const char *topic, const char *config,
+rd_kafka_resp_err_t admin_topic_number(rd_kafka_t *client, const char *topic, const char *name,
                                        int64_t *value, struct error *error);
 rd_kafka_resp_err_t admin_delete_records(rd_kafka_t *client, const char *topic, int32_t partition,
                                          int64_t before_offset, struct error *error);

@@ -98,15 +98,8 @@ static void read_partitions(rd_kafka_t *client, const char *topic, struct topic_
 }
 
 static const char *config_text(const rd_kafka_ConfigResource_t *config, const char *name) {
-    size_t count;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(config, &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        if (value != NULL && strcmp(rd_kafka_ConfigEntry_name(entries[i]), name) == 0) {
-            return value;
-        }
-    }
-    return "-1";
+    const char *text = admin_config_text(config, name);
+    return text != NULL ? text : "-1";
 }
 
 static int64_t config_limit(const rd_kafka_ConfigResource_t *config, const char *name) {
@@ -132,21 +125,14 @@ static void take_config(const rd_kafka_ConfigResource_t *config, struct topic_fa
 }
 
 static void read_config(rd_kafka_t *client, const char *topic, struct topic_facts *facts) {
-    struct admin_call call = admin_start(client, ADMIN_TIMEOUT_MS);
-    rd_kafka_ConfigResource_t *resource =
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
-    rd_kafka_DescribeConfigs(client, &resource, 1, call.options, call.queue);
     facts->config_problem = RD_KAFKA_RESP_ERR__FAIL;
+    const rd_kafka_ConfigResource_t *config = NULL;
     struct error error;
-    rd_kafka_event_t *reply = admin_finish(call, &error);
+    rd_kafka_event_t *reply = admin_topic_config(client, topic, &config, &error);
     if (reply != NULL) {
-        size_t count;
-        take_config(rd_kafka_DescribeConfigs_result_resources(
-                        rd_kafka_event_DescribeConfigs_result(reply), &count)[0],
-                    facts);
+        take_config(config, facts);
         rd_kafka_event_destroy(reply);
     }
-    rd_kafka_ConfigResource_destroy(resource);
 }
 
 struct topic_facts inspect_topic(rd_kafka_t *client, const char *topic) {
