@@ -63,14 +63,9 @@ uint64_t fingerprint_all(const struct order *order) {
     return sum;
 }
 
-/* The next field that a selector stands for, since a FIX tag can repeat. */
-static const struct field *earlier(const struct order *order, const struct field *field) {
-    return order->format == ORDER_FIX ? fix_earlier(&order->fix, field) : NULL;
-}
-
 uint64_t fingerprint_field(const struct order *order, const struct field *field) {
     uint64_t sum = 0;
-    for (; field != NULL; field = earlier(order, field)) {
+    for (; field != NULL; field = order_earlier(order, field)) {
         sum += field->left_out ? 0 : hash_pair(field->occurrence, hash_value(field));
     }
     return sum;
@@ -123,7 +118,7 @@ static bool append_value(struct document *document, const struct field *field, s
 
 bool fingerprint_append_whole(struct order *order, const struct field *field, size_t bytes_max,
                               struct buffer *out) {
-    for (; field != NULL; field = earlier(order, field)) {
+    for (; field != NULL; field = order_earlier(order, field)) {
         if (!append_value(&order->json, field, bytes_max, out)) {
             return false;
         }

@@ -165,8 +165,7 @@ struct field *order_leave_out(struct order *order, const struct selector *select
     for (size_t i = selector->source_count; i-- > 0;) {
         struct field *field = find_source(order, &selector->sources[i]);
         first = is_present(field) ? field : first;
-        for (; field != NULL;
-             field = order->format == ORDER_FIX ? fix_earlier(&order->fix, field) : NULL) {
+        for (; field != NULL; field = order_earlier(order, field)) {
             field->left_out = true;
         }
     }

@@ -52,6 +52,11 @@ static inline struct slice order_find_text(struct order *order, const struct sel
     return field == NULL || field->kind >= FIELD_ARRAY ? (struct slice){0} : field_text(field);
 }
 
+/* The next field that the same selector stands for, since a FIX tag can repeat; or NULL. */
+static inline struct field *order_earlier(const struct order *order, const struct field *field) {
+    return order->format == ORDER_FIX ? fix_earlier(&order->fix, field) : NULL;
+}
+
 /* Leaves every alternative out of the fingerprint, and returns what order_find() would. */
 struct field *order_leave_out(struct order *order, const struct selector *selector);
 
