@@ -129,11 +129,6 @@ static void explain_conflict(struct trial *trial, const struct record *record,
     }
 }
 
-static void prefetch_nothing(void *context, uint64_t hash) {
-    (void)context;
-    (void)hash;
-}
-
 static enum decider_found remember_nothing(void *context, struct slice key, uint64_t hash,
                                            struct entry *entry) {
     (void)context;
@@ -145,8 +140,8 @@ static enum decider_found remember_nothing(void *context, struct slice key, uint
 
 static void decide_shard(struct trial *trial, const struct shard_settings *settings,
                          uint32_t shard) {
-    struct decider *decider = decider_create(
-        settings->rules, shard, (struct decider_memory){NULL, prefetch_nothing, remember_nothing});
+    struct decider *decider =
+        decider_create(settings->rules, shard, (struct decider_memory){.lookup = remember_nothing});
     decider_begin(decider, 0, clock_wall_ms());
     for (size_t i = 0; i < trial->sample.count; i++) {
         const struct record *record = &trial->sample.records[i];

@@ -19,7 +19,7 @@ enum decider_found {
 /* The entries of earlier batches. `hash` is the key's entry_hash(). */
 struct decider_memory {
     void *context;
-    void (*prefetch)(void *context, uint64_t hash);
+    void (*prefetch)(void *context, uint64_t hash); /* may be NULL */
     enum decider_found (*lookup)(void *context, struct slice key, uint64_t hash,
                                  struct entry *entry);
 };

@@ -119,7 +119,7 @@ static bool add_yearly_rule(char *text, struct zone_period *periods, size_t *cou
     return true;
 }
 
-bool zone_decode(struct slice file, struct arena *arena, struct zone *zone) {
+static bool decode(struct slice file, struct arena *arena, struct zone *zone) {
     /* The data comes twice: with times of 4 bytes, and then of 8. */
     struct wire_reader in = {.rest = file};
     struct counts counts = read_header(&in);
@@ -167,8 +167,7 @@ bool zone_load(const char *name, struct arena *arena, struct zone *zone) {
         return false;
     }
     uint8_t *bytes = must_allocate(FILE_BYTES_MAX, 1);
-    bool valid =
-        zone_decode((struct slice){bytes, fread(bytes, 1, FILE_BYTES_MAX, file)}, arena, zone);
+    bool valid = decode((struct slice){bytes, fread(bytes, 1, FILE_BYTES_MAX, file)}, arena, zone);
     free(bytes);
     fclose(file);
     return valid;

@@ -23,7 +23,6 @@ struct zone {
 
 /* Looks in $TZDIR, or else in /usr/share/zoneinfo. The periods live in `arena`. */
 bool zone_load(const char *name, struct arena *arena, struct zone *zone);
-bool zone_decode(struct slice file, struct arena *arena, struct zone *zone);
 
 /* The latest that the zone's clocks have shown up to that time, in seconds from 1970. It stands
  * still while an hour is repeated. */

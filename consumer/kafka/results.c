@@ -185,8 +185,9 @@ static void publish(struct results *results) {
 }
 
 static void note_progress(struct results *results) {
-    if (lag_behind(results, &results->target) <= 0) {
-        if (lag_behind(results, &results->target) == 0) {
+    int64_t target_lag = lag_behind(results, &results->target);
+    if (target_lag <= 0) {
+        if (target_lag == 0) {
             if (results->reached_us == 0) {
                 logger_info("results: caught up with %s", results->options.topic);
             }
