@@ -16,7 +16,7 @@ bool form_watch_record(struct form_watch *watch, const struct input_line *line, 
                        struct error *error);
 bool form_watch_end(const struct form_watch *watch, struct error *error);
 
-/* The flag that would make sense of an invalid line, as "; try ...", or empty. */
+/* The flag that would make sense of an invalid line, as "; FIX needs ...", or empty. */
 const char *form_advice(struct slice content);
 
 #endif

@@ -1,4 +1,4 @@
-/* What the tables say, printed on stdout. */
+/* What the tables say, printed on stdout unless a stream is given. */
 #ifndef CONSUMER_CLI_HELP_H
 #define CONSUMER_CLI_HELP_H
 

@@ -32,6 +32,8 @@ struct settings {
     const char *state_dir;
     const char *properties_file;
     struct text_list inputs;
+    const char *results;
+    size_t memory_bytes; /* 0 for the default */
     enum logger_level log_level;
     enum logger_format log_format;
 
@@ -39,10 +41,10 @@ struct settings {
     const char *instance_name;
     uint32_t standby_shards; /* UINT32_MAX for all */
     int64_t summary_interval_ms;
-    size_t memory_bytes; /* 0 for the store's default */
-    const char *results;
-    const char *listen;
     const char *advertise;
+
+    /* run, query */
+    const char *listen;
     const char *token_file;
 
     /* query */

@@ -50,7 +50,7 @@ bool decider_decide(struct decider *decider, const struct record *records, size_
 
 /* For a rebuild: remembers what an earlier verdict on this record left behind (the keys of an
  * accepted order, a debounced id, a sliding renewal), never shortening what is already remembered.
- * `original` is where a debounced record's original was read, or NULL. Records that belong to
+ * `original` is where a debounced record's original was read, or NULL. Keys that belong to
  * another shard are left out. False if a lookup failed. */
 bool decider_remember(struct decider *decider, const struct record *record, enum verdict verdict,
                       const struct place *original);

@@ -11,8 +11,9 @@
 enum {
     /* A timestamp further ahead of the wall clock than this counts as none. */
     READER_AHEAD_MAX_MS = 60 * 60 * 1000,
-    /* Of one record under `each`. They bound the memory that one record's keys take. */
+    /* Of one record, without the stage's own. */
     READER_HEADERS_MAX = 1000,
+    /* Of one record under `each`. They bound the memory that one record's keys take. */
     READER_BATCH_ORDERS_MAX = 10000,
     READER_BATCH_KEY_BYTES_MAX = 4 * 1024 * 1024,
 };

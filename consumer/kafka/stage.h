@@ -26,11 +26,12 @@ enum {
     STAGE_TICK_MS = 20
 };
 
-/* Call it every STAGE_TICK_MS. False when the stage should stop: a shard has stopped, or all are at
- * their end. It ends the process if a call into librdkafka hangs. */
+/* Call it every STAGE_TICK_MS. False when the stage should stop: a shard has stopped, all are at
+ * their end, or the election has failed. It ends the process if a shard hangs. */
 bool stage_tick(struct stage *stage);
 
-/* Hands the shards over, and waits for their last commits. False if one had stopped on an error. */
+/* Hands the shards over, and waits for their last commits. False if a shard, or the election,
+ * had stopped on an error. */
 bool stage_stop(struct stage *stage, struct error *error);
 void stage_close(struct stage *stage);
 

@@ -1,5 +1,6 @@
 /* One shard: follow the journal, claim it, then decide batches until something goes wrong, and
- * follow again. One thread steps a shard; shard_view() and shard_query() may be called from any. */
+ * follow again. One thread steps a shard; shard_view(), shard_verdict_counts() and shard_query()
+ * may be called from any. */
 #ifndef CONSUMER_SHARD_SHARD_H
 #define CONSUMER_SHARD_SHARD_H
 

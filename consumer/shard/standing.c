@@ -77,7 +77,7 @@ static void list_partitions(struct standing *standing, const struct topology *to
     standing->verdict_topic = journal_topic_number(&standing->names, topology->verdicts);
 }
 
-/* Every shard carries the gaps of whole topics. */
+/* Several shards can carry the same gap of a whole topic. */
 static void add_gap_once(struct journal_header *names, struct journal_gap gap) {
     for (size_t i = 0; i < names->gap_count; i++) {
         struct journal_gap *listed = &names->gaps[i];

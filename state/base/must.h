@@ -12,7 +12,7 @@
 
 _Noreturn void must_fail(const char *condition, const char *file, int line);
 
-/* Zeroed memory for `count` items. All three results are released with free(). */
+/* Room for `count` items, which only the first zeroes. All three results are for free(). */
 __attribute__((returns_nonnull)) void *must_allocate(size_t count, size_t item_bytes);
 __attribute__((returns_nonnull)) void *must_resize(void *memory, size_t count, size_t item_bytes);
 __attribute__((returns_nonnull, format(printf, 1, 2))) char *must_format(const char *format, ...);
