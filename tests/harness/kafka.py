@@ -23,6 +23,9 @@ from harness.waiting import TIMEOUT_S, wait_for
 
 Header = tuple[str, bytes | None]
 
+MINUTE_MS = 60_000
+HOUR_MS = 60 * MINUTE_MS
+
 NO_COORDINATOR_YET = {
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
     KafkaError.COORDINATOR_NOT_AVAILABLE,

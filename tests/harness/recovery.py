@@ -15,11 +15,8 @@ from confluent_kafka.cimpl import NewTopic
 
 from harness.kafka import Kafka, Record, order
 from harness.pipeline import Pipeline
-from harness.stage import Stage, run_cli
+from harness.stage import NEEDS_OPERATOR, Stage, run_cli
 from harness.waiting import TIMEOUT_S, wait_for
-
-HOUR_MS = 3_600_000
-NEEDS_OPERATOR = 3
 
 
 def audit(pipeline: Pipeline, *flags: str, exit_code: int = 0) -> Any:

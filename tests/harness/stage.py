@@ -10,6 +10,7 @@ from pathlib import Path
 from harness.waiting import TIMEOUT_S, wait_for
 
 ROOT = Path(__file__).resolve().parents[2]
+NEEDS_OPERATOR = 3  # the exit code
 
 
 def binary(*, faults: bool = False) -> Path:

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness import Pipeline, Record, now_ms, order, run_cli
+from harness import HOUR_MS, Pipeline, Record, now_ms, order, run_cli
 from harness.recovery import (
-    HOUR_MS,
     assert_clean_audit,
     audit,
     findings,

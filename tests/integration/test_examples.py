@@ -5,8 +5,7 @@ import json
 import pytest
 from jsonschema import Draft202012Validator
 
-from harness import run_cli
-from harness.stage import ROOT
+from harness import ROOT, run_cli
 
 SCHEMAS = ROOT / "schemas"
 EXAMPLES = SCHEMAS / "examples"

@@ -6,9 +6,8 @@ import struct
 import pytest
 
 from chaos.proxy import Api, Harm, Proxy
-from harness import binary, order, wait_for
+from harness import NEEDS_OPERATOR, binary, order, wait_for
 
-NEEDS_OPERATOR = 3
 INVALID_PRODUCER_EPOCH = 47
 PRODUCER_FENCED = 90
 

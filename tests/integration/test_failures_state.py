@@ -10,10 +10,8 @@ from pathlib import Path
 import pytest
 from confluent_kafka import KafkaException
 
-from harness import binary, now_ms, order, wait_for
+from harness import HOUR_MS, binary, now_ms, order, wait_for
 from tools import run_tool
-
-HOUR_MS = 3_600_000
 
 
 def load(pipeline, **flags):

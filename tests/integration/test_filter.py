@@ -7,8 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import Record, order, wait_for
-from harness.stage import binary
+from harness import HOUR_MS, Record, binary, order, wait_for
 from harness.waiting import TIMEOUT_S
 
 MARK = b"\xef\xbb\xbf"
@@ -281,7 +280,7 @@ def test_a_record_is_stale_only_beside_its_own_partition():
     def dumped(order_id, partition, hours):
         place = {"topic": "t", "partition": partition, "offset": order_id}
         payload = order(order_id).value.decode()
-        envelope = {**place, "ts": 1_700_000_000_000 + hours * 3_600_000, "payload": payload}
+        envelope = {**place, "ts": 1_700_000_000_000 + hours * HOUR_MS, "payload": payload}
         return json.dumps(envelope).encode() + b"\n"
 
     recent = b"".join(dumped(n, 0, 10) for n in range(300))

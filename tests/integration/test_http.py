@@ -9,7 +9,7 @@ from openapi_spec_validator import validate
 
 from chaos.proxy import Api as Request
 from chaos.proxy import Harm, Proxy
-from harness import now_ms, order, run_cli, wait_for
+from harness import HOUR_MS, now_ms, order, run_cli, wait_for
 from harness.api import Api, description
 
 LISTEN = ["--listen", "0"]
@@ -40,7 +40,7 @@ def test_an_order_is_not_seen_until_it_is_committed(pipeline, kafka):
     answer = api.order("F1", "7").body
     assert answer["source"] == sent.place
     assert milliseconds(answer["first_seen"]) == sent.timestamp_ms
-    assert milliseconds(answer["expires"]) == sent.timestamp_ms + 2 * 3_600_000
+    assert milliseconds(answer["expires"]) == sent.timestamp_ms + 2 * HOUR_MS
     assert (answer["current"], answer["results_lag"]) == (False, None), "it follows no results"
     api.wait_status("not_seen", "7", "F1")
 

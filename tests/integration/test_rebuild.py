@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness import Kafka, LocalCluster, Pipeline, Record, now_ms, order, wait_for
+from harness import HOUR_MS, Kafka, LocalCluster, Pipeline, Record, now_ms, order, wait_for
 from harness.recovery import (
-    HOUR_MS,
     assert_clean_audit,
     create_named_topic,
     engine_ids,

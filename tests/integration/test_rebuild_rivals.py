@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
-from harness import order
-from harness.recovery import NEEDS_OPERATOR, engine_ids, rebuild, routed, start_rebuild, stop_line
+from harness import NEEDS_OPERATOR, order
+from harness.recovery import engine_ids, rebuild, routed, start_rebuild, stop_line
 
 NEW_KEY = ["--key", "/account,/client_order_id"]
 

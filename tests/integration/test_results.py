@@ -4,10 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness import Record, now_ms, order, wait_for
+from harness import MINUTE_MS, Record, now_ms, order, wait_for
 from harness.api import Api
-
-MINUTE_MS = 60_000
 
 
 @pytest.fixture

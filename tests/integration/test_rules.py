@@ -6,8 +6,7 @@ from itertools import product
 
 import pytest
 
-from harness import Record, order, run_cli
-from harness.kafka import now_ms
+from harness import MINUTE_MS, NEEDS_OPERATOR, Record, now_ms, order, run_cli
 
 KEY = ["/account_id", "/client_order_id"]
 
@@ -78,7 +77,6 @@ BARE = new("w1").value
 BATCH_RULE = {"each": "/orders", "key": ["/account_id", "./client_order_id"]}
 CANCELS = {"when": {"/type": ["cancel", "cancel_all"]}, "action": "pass"}
 NEW_YORK = {"starts": "17:00", "zone": "America/New_York", "time": "tag:122|tag:52"}
-MINUTE_MS = 60_000
 
 # "except" holds the rules that come before the story's own.
 STORIES = {
@@ -316,7 +314,7 @@ def test_a_new_namespace_window_or_input_needs_a_restart_and_a_new_key_a_rebuild
     pipeline.configure(window="48h", rules=[amends], key=KEY)
     pipeline.send([new(1), order(1, account_id="C"), new(1, type="amend")])
     refused = pipeline.start("--exit-at-end")
-    assert refused.wait_exit() == 3
+    assert refused.wait_exit() == NEEDS_OPERATOR
     assert refused.lines("order-dedup rebuild")
     assert pipeline.outcomes()[4:] == ["missing"] * 3
 

@@ -6,12 +6,11 @@ from collections import Counter
 
 import pytest
 
-from harness import Pipeline, Stage, now_ms, order, wait_for
+from chaos.faults import RECOVERY_POINTS
+from harness import HOUR_MS, Pipeline, Stage, now_ms, order, wait_for
 
-HOUR_MS = 3_600_000
 PARTITIONS = 3
 WAVE = 12
-RECOVERY_POINTS = ["followed", "before-fence", "fenced", "claimed"]
 
 
 def send_wave(pipeline: Pipeline, wave: int) -> None:

@@ -5,10 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness import Record, now_ms, order
+from harness import HOUR_MS, Record, now_ms, order
 from harness.pipeline import untouched_parts
-
-HOUR_MS = 3_600_000
 
 
 def test_key_value_headers_and_timestamp_pass_byte_for_byte(pipeline):

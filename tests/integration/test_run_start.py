@@ -1,12 +1,9 @@
 """When `run` may begin a deployment, and where in the input it begins."""
 
-from datetime import UTC, datetime
-
 import pytest
 
-from harness import now_ms, order
-
-NEEDS_OPERATOR = 3
+from harness import NEEDS_OPERATOR, now_ms, order
+from harness.recovery import iso_time
 
 
 def test_empty_topics_need_no_start_at(pipeline):
@@ -69,7 +66,7 @@ def test_a_time_starts_each_partition_at_its_first_record_since(pipeline):
         order(n, partition=partition, timestamp_ms=(start_s + second) * 1000)
         for n, (partition, second) in enumerate(places)
     )
-    pipeline.drain(start_at=datetime.fromtimestamp(start_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
+    pipeline.drain(start_at=iso_time(start_s * 1000))
     assert pipeline.outcomes() == ["missing", "accepted", "accepted", "missing"]
 
 

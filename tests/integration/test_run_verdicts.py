@@ -2,10 +2,8 @@
 
 import pytest
 
-from harness import Pipeline, Record, now_ms, order
+from harness import HOUR_MS, MINUTE_MS, Pipeline, Record, now_ms, order
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
 YEAR_2099_MS = 4_070_908_800_000
 ANY_FUTURE = {"message.timestamp.after.max.ms": str(2**63 - 1)}
 SPLITS = ["one batch", "a batch each", "a restart between", "a restore between"]

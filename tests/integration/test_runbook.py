@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from harness import ROOT, Pipeline, binary, now_ms, order
-from harness.recovery import HOUR_MS, engine_ids, iso_time
+from harness import HOUR_MS, ROOT, Pipeline, binary, now_ms, order
+from harness.recovery import engine_ids, iso_time
 from harness.waiting import TIMEOUT_S
 
 # The commands under each heading.

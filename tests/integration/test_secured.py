@@ -16,7 +16,7 @@ from confluent_kafka.admin import (
     ResourceType,
 )
 
-from harness import ROOT, LocalCluster, Pipeline, Stage, now_ms, order, run_cli, wait_for
+from harness import HOUR_MS, ROOT, LocalCluster, Pipeline, Stage, now_ms, order, run_cli, wait_for
 
 # One worker runs them all, on one broker of their own.
 pytestmark = pytest.mark.xdist_group("secured")
@@ -24,7 +24,6 @@ pytestmark = pytest.mark.xdist_group("secured")
 MANUAL = (ROOT / "docs" / "security.md").read_text()
 LISTENERS = {"TLS": "TLS", "Mutual TLS": "MUTUAL", "SCRAM": "SCRAM"}
 SECRETS = ["KEY-PASSWORD", "SCRAM-PASSWORD"]
-HOUR_MS = 3_600_000
 
 
 def documented_rights(column: int) -> list[tuple[str, str, str]]:

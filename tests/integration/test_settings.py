@@ -7,8 +7,7 @@ import subprocess
 import pytest
 from jsonschema import Draft202012Validator
 
-from harness import run_cli
-from harness.stage import ROOT
+from harness import ROOT, run_cli
 
 # Nothing listens there, and every test stops before it would connect.
 RUN = ["run", "-b", "127.0.0.1:1", "--input", "orders", "--output", "engine"]

@@ -11,10 +11,9 @@ from confluent_kafka.cimpl import NewPartitions
 from chaos.proxy import Api, Harm, Proxy
 from chaos.roles import shards_in_role, wait_spread
 from chaos.traffic import Traffic
-from harness import ROOT, order, wait_for
+from harness import NEEDS_OPERATOR, ROOT, order, wait_for
 from tools import run_tool
 
-NEEDS_OPERATOR = 3
 SHARDS = 4
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from chaos.proxy import Api as Request
 from chaos.proxy import Proxy
-from harness import now_ms, order, run_cli
+from harness import HOUR_MS, now_ms, order, run_cli
 
 # Fetch, ListOffsets, Metadata, FindCoordinator, ApiVersions, GetTelemetrySubscriptions.
 READING_REQUESTS = {1, 2, 3, 10, 18, 71}
@@ -45,7 +45,7 @@ def test_it_shows_each_shard_and_fences_nobody(pipeline, kafka):
     assert [each["input_lag"] for each in shards] == [0, 3]
     assert [each["keys"] for each in shards] == [homes.count(0), homes.count(1)]
     since_ms = round(datetime.fromisoformat(shards[0]["remembers_since"]).timestamp() * 1000)
-    assert since_ms == sent_ms - 3 * 3_600_000, "the window and the grace"
+    assert since_ms == sent_ms - 3 * HOUR_MS, "the window and the grace"
 
     table = run_cli(*pipeline.arguments("status")).stdout.splitlines()
     assert table[0].split()[:2] == ["SHARD", "OWNER"]
