@@ -1,6 +1,8 @@
 # Two instances of one deployment: one owns the shard, the other stands by.
-# Set the image and the settings, then:
-#   kubectl create secret generic order-dedup --from-file=kafka.properties --from-file=token
+# Set the image and the settings (with "start_at", if the inputs hold records), then:
+#   openssl rand -hex 32 > token
+#   kubectl create secret generic order-dedup \
+#       --from-file=kafka.properties --from-file=ca.pem --from-file=token
 #   kubectl apply -f docker/kubernetes.yaml
 apiVersion: v1
 kind: ConfigMap
