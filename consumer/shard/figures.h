@@ -30,8 +30,7 @@ const char *shard_role_name(enum shard_role role);
 
 struct shard_view {
     enum shard_role role;
-    char owner[JOURNAL_NAME_BYTES]; /* the journal's last writer; empty if unknown */
-    char owner_url[JOURNAL_NAME_BYTES];
+    char owner_url[JOURNAL_NAME_BYTES]; /* of the journal's last writer; empty if unknown */
     /* When the brokers last gave the watermarks that the lags rest on; 0 if never. For an owner
      * they also showed that no other instance had written to the journal. */
     int64_t checked_ms;

@@ -81,7 +81,6 @@ static void measure(struct shard *shard) {
     const struct journal_header *header = &shard->follower.header;
     struct shard_view *view = &shard->view;
     view->role = role_of(shard);
-    text_copy(view->owner, sizeof view->owner, header->owner);
     text_copy(view->owner_url, sizeof view->owner_url, header->owner_url);
     view->committed_ms = header->written_ms;
     view->horizon_ms = header->horizon_ms;
