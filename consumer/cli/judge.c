@@ -57,10 +57,9 @@ static bool decide(struct judge *judge, int64_t horizon_ms, struct error *error)
     struct judged *judged = &judge->judged;
     struct store *store = judge->scratch.store;
     decider_begin(judge->decider, horizon_ms, clock_wall_ms());
-    int64_t latest_expiry_ms;
     if (!decider_decide(judge->decider, judged->records, judged->count, judged->decisions) ||
-        store_apply(store, &(struct store_batch){.entries = decider_entries(judge->decider)},
-                    &latest_expiry_ms) != STORE_OK ||
+        store_apply(store, &(struct store_batch){.entries = decider_entries(judge->decider)}) !=
+            STORE_OK ||
         store_maintain(store, clock_steady_ms()) != STORE_OK) {
         return error_set(error, EXIT_FAILED, "the temporary store in TMPDIR failed: %s",
                          store_error(store)->text);

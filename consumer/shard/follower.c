@@ -124,7 +124,7 @@ static enum follower_result apply(struct follower *follower, struct slice entrie
         .checkpoint = buffer_slice(&follower->scratch),
         .mark = checkpoint->offset,
     };
-    return store_result(follower, store_apply(follower->store, &batch, &span.expiry_ms), error);
+    return store_result(follower, store_apply(follower->store, &batch), error);
 }
 
 /* Gathers a batch's parts, and applies it with the last. */

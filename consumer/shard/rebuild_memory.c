@@ -96,9 +96,7 @@ static bool flush(struct rebuild_memory *memory, uint32_t index, struct error *e
     struct shard_memory *shard = &memory->shards[index];
     struct log *log = memory->generation->log;
     struct slice entries = decider_entries(shard->decider);
-    int64_t latest_expiry_ms = 0;
-    if (store_apply(shard->store, &(struct store_batch){.entries = entries}, &latest_expiry_ms) !=
-            STORE_OK ||
+    if (store_apply(shard->store, &(struct store_batch){.entries = entries}) != STORE_OK ||
         store_maintain(shard->store, log->calls->steady_us(log) / 1000) != STORE_OK) {
         return store_failed(shard, error);
     }

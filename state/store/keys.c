@@ -246,8 +246,7 @@ static size_t take_arrivals(const struct keys *keys, struct slice *entries,
     return count;
 }
 
-bool keys_add(struct keys *keys, struct slice entries, int64_t *latest_expiry_ms,
-              struct failure *failure) {
+bool keys_add(struct keys *keys, struct slice entries, struct failure *failure) {
     while (entries.size > 0) {
         struct arrival arrivals[GROUP_ENTRIES];
         size_t count = take_arrivals(keys, &entries, arrivals);
@@ -258,9 +257,6 @@ bool keys_add(struct keys *keys, struct slice entries, int64_t *latest_expiry_ms
         for (size_t i = 0; i < count; i++) {
             if (!add_arrival(keys, &arrivals[i], failure)) {
                 return false;
-            }
-            if (arrivals[i].expiry_ms > *latest_expiry_ms) {
-                *latest_expiry_ms = arrivals[i].expiry_ms;
             }
         }
     }

@@ -52,9 +52,8 @@ bool keys_load(struct keys *keys, const struct database *database, struct keys_l
                struct keys_summary summary, struct failure *failure);
 void keys_free(struct keys *keys);
 
-/* Raises `*latest_expiry_ms` to that of the entries. A failure leaves some of them added. */
-bool keys_add(struct keys *keys, struct slice entries, int64_t *latest_expiry_ms,
-              struct failure *failure);
+/* A failure leaves some of them added. */
+bool keys_add(struct keys *keys, struct slice entries, struct failure *failure);
 /* Writes the open run, unless it is empty, and opens the next. */
 bool keys_seal(struct keys *keys, struct failure *failure);
 /* Takes a cohort out of the index. */

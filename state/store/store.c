@@ -96,8 +96,7 @@ static struct keys_limits choose_limits(const struct store_options *options) {
 static bool replay_tail(struct store *store, struct slice tail) {
     store->keys.limits.run_bytes = SIZE_MAX;
     store->keys.limits.run_entries += tail.size;
-    int64_t latest_expiry_ms = 0;
-    bool replayed = keys_add(&store->keys, tail, &latest_expiry_ms, &store->failure);
+    bool replayed = keys_add(&store->keys, tail, &store->failure);
     store->keys.limits = store->limits;
     return replayed;
 }
@@ -212,14 +211,12 @@ struct slice store_checkpoint(const struct store *store) {
     return buffer_slice(&store->checkpoint);
 }
 
-enum store_status store_apply(struct store *store, const struct store_batch *batch,
-                              int64_t *latest_expiry_ms) {
-    *latest_expiry_ms = 0;
+enum store_status store_apply(struct store *store, const struct store_batch *batch) {
     if (!healthy(store)) {
         return store->failure.status;
     }
     pthread_mutex_lock(&store->keys_lock);
-    if (keys_add(&store->keys, batch->entries, latest_expiry_ms, &store->failure) &&
+    if (keys_add(&store->keys, batch->entries, &store->failure) &&
         batch->horizon_ms > store->keys.horizon_ms) {
         store->keys.horizon_ms = batch->horizon_ms;
     }

@@ -65,9 +65,8 @@ const struct error *store_error(const struct store *store);
 /* That of the last batch applied, or empty. Valid until the next change to the store. */
 struct slice store_checkpoint(const struct store *store);
 
-/* The one way in. `latest_expiry_ms` gets the greatest expiry among the entries, or 0. */
-enum store_status store_apply(struct store *store, const struct store_batch *batch,
-                              int64_t *latest_expiry_ms);
+/* The one way in. */
+enum store_status store_apply(struct store *store, const struct store_batch *batch);
 
 /* Starts loading what a lookup of this entry_hash() will need. */
 void store_prefetch(const struct store *store, uint64_t hash);

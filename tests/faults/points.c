@@ -179,9 +179,8 @@ void __wrap_kafka_log_close(struct log *log) {
     free(watcher);
 }
 
-enum store_status __wrap_store_apply(struct store *store, const struct store_batch *batch,
-                                     int64_t *latest_expiry_ms) {
-    const enum store_status status = __real_store_apply(store, batch, latest_expiry_ms);
+enum store_status __wrap_store_apply(struct store *store, const struct store_batch *batch) {
+    const enum store_status status = __real_store_apply(store, batch);
     if (status == STORE_OK && next_apply_counts) {
         reach(FAULT_APPLIED);
     }

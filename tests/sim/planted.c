@@ -24,8 +24,7 @@ void __wrap_shard_journal(struct shard *shard, struct journal_header *header,
         struct store_batch batch = {entries, shard->follower.header.horizon_ms,
                                     arena_copy(&shard->batch.arena, store_checkpoint(shard->store)),
                                     shard->follower.checkpoint.offset};
-        int64_t latest_expiry_ms = 0;
-        (void)store_apply(shard->store, &batch, &latest_expiry_ms);
+        (void)store_apply(shard->store, &batch);
     }
     __real_shard_journal(shard, header, entries);
 }

@@ -80,8 +80,7 @@ enum store_status fixture_try_apply(struct fixture *fixture) {
         .mark = fixture->mark,
     };
     fixture->entries.size = 0;
-    int64_t latest_expiry_ms = 0;
-    return store_apply(fixture->store, &batch, &latest_expiry_ms);
+    return store_apply(fixture->store, &batch);
 }
 
 void fixture_apply(struct fixture *fixture) {
