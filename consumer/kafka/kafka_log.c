@@ -11,7 +11,8 @@
 #include <sys/param.h>
 
 enum {
-    JOURNAL_RECORD_BYTES_MAX = 512 * 1024
+    /* Two fit in a request, and a partition's requests go one after the other. */
+    JOURNAL_RECORD_BYTES_MAX = 480 * 1024
 };
 
 struct kafka_log {
@@ -105,6 +106,11 @@ static void send_message(struct log *log, const struct log_message *message) {
     producer_send(of(log)->producer, message);
 }
 
+static void send_offsets(struct log *log, const struct log_offset *offsets, size_t count) {
+    producer_send_offsets(enter(log)->producer, offsets, count);
+    leave(log, LOG_OK);
+}
+
 static enum log_status commit(struct log *log, struct log_receipt *receipt) {
     return leave(log, producer_commit(enter(log)->producer, receipt));
 }
@@ -135,6 +141,7 @@ static const struct log_calls calls = {
     .fence = fence,
     .begin = begin,
     .send = send_message,
+    .send_offsets = send_offsets,
     .commit = commit,
     .drop = drop,
     .trim = trim,

@@ -238,17 +238,8 @@ enum log_status producer_fence(struct producer *producer) {
     return sort(producer, "fencing", rd_kafka_init_transactions(producer->client, CALL_TIMEOUT_MS));
 }
 
-enum log_status producer_begin(struct producer *producer, const struct log_offset *offsets,
-                               size_t count) {
-    producer->topics_sent_to = 0;
-    producer->end_requests = 0;
-    producer->receipt = (struct log_receipt){.journal_first_offset = -1, .journal_last_offset = -1};
-    enum log_status status =
-        sort(producer, "beginning a transaction", rd_kafka_begin_transaction(producer->client));
-    producer->open = status == LOG_OK;
-    if (status != LOG_OK || count == 0) {
-        return status;
-    }
+static rd_kafka_error_t *send_offsets(const struct producer *producer,
+                                      const struct log_offset *offsets, size_t count) {
     rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new((int)count);
     for (size_t i = 0; i < count; i++) {
         rd_kafka_topic_partition_t *offset =
@@ -261,7 +252,28 @@ enum log_status producer_begin(struct producer *producer, const struct log_offse
     rd_kafka_error_t *failure = rd_kafka_send_offsets_to_transaction(
         producer->client, list, producer->group, CALL_TIMEOUT_MS);
     rd_kafka_topic_partition_list_destroy(list);
-    return sort(producer, "sending the offsets", failure);
+    return failure;
+}
+
+enum log_status producer_begin(struct producer *producer, const struct log_offset *offsets,
+                               size_t count) {
+    producer->topics_sent_to = 0;
+    producer->end_requests = 0;
+    producer->receipt = (struct log_receipt){.journal_first_offset = -1, .journal_last_offset = -1};
+    enum log_status status =
+        sort(producer, "beginning a transaction", rd_kafka_begin_transaction(producer->client));
+    producer->open = status == LOG_OK;
+    if (status != LOG_OK || count == 0) {
+        return status;
+    }
+    return sort(producer, "sending the offsets", send_offsets(producer, offsets, count));
+}
+
+void producer_send_offsets(struct producer *producer, const struct log_offset *offsets,
+                           size_t count) {
+    if (producer->send_failure == NULL) {
+        producer->send_failure = send_offsets(producer, offsets, count);
+    }
 }
 
 static rd_kafka_headers_t *make_headers(const struct log_message *message) {
@@ -309,8 +321,7 @@ void producer_send(struct producer *producer, const struct log_message *message)
 static rd_kafka_error_t *ask_failure(struct producer *producer) {
     rd_kafka_error_t *failure = rd_kafka_begin_transaction(producer->client);
     must(failure != NULL);
-    if (rd_kafka_error_code(failure) == RD_KAFKA_RESP_ERR__STATE &&
-        !rd_kafka_error_txn_requires_abort(failure) && !rd_kafka_error_is_fatal(failure)) {
+    if (!rd_kafka_error_txn_requires_abort(failure) && !rd_kafka_error_is_fatal(failure)) {
         rd_kafka_error_destroy(failure);
         return NULL;
     }

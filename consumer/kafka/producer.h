@@ -15,6 +15,8 @@ enum log_status producer_fence(struct producer *producer);
 enum log_status producer_begin(struct producer *producer, const struct log_offset *offsets,
                                size_t count);
 void producer_send(struct producer *producer, const struct log_message *message);
+void producer_send_offsets(struct producer *producer, const struct log_offset *offsets,
+                           size_t count);
 enum log_status producer_commit(struct producer *producer, struct log_receipt *receipt);
 
 #endif

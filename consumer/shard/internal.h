@@ -62,7 +62,6 @@ struct owning {
     int64_t all_committed_us; /* with the offsets of every partition */
     int64_t trimmed_us;
     int64_t trimmed_offset;
-    size_t records_max;  /* of the next batch */
     uint64_t bad_streak; /* committed `invalid` and `misrouted` records in a row */
 };
 
@@ -70,7 +69,9 @@ struct batch {
     struct arena arena;
     struct record *records;
     size_t count;
-    uint64_t *verdicts; /* by rule and verdict */
+    size_t observed_count;       /* of the records that the draft has been moved past */
+    enum log_status read_status; /* a failure ends the batch, and is dealt with after its commit */
+    uint64_t *verdicts;          /* by rule and verdict */
     uint64_t bad_streak;
 };
 

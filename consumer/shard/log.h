@@ -44,8 +44,7 @@ enum log_topic {
     LOG_JOURNAL
 };
 
-/* A record to write. Its value must stay in place until the commit returns LOG_OK, or log_drop().
- */
+/* A record to write. Its value must stay in place until the commit returns LOG_OK, or drop(). */
 struct log_message {
     enum log_topic topic;
     int32_t partition;
@@ -114,8 +113,8 @@ struct log_calls {
     /* Reads these partitions from now on, `read_committed`. The log keeps the pointer. */
     enum log_status (*assign)(struct log *log, struct log_cursor *cursors, size_t count);
     /* Waits up to `wait_ms` for news, then gives what has arrived, up to `count_max` records, with
-     * their bytes in `arena`. After a failure the cursors may be past records that were not handed
-     * out: assign again. */
+     * their bytes in `arena`. A failure gives the records that came before it too, and leaves the
+     * cursors just past them; assign before reading on. */
     enum log_status (*read)(struct log *log, struct arena *arena, struct record *records,
                             size_t count_max, int wait_ms, size_t *count);
     /* A cursor's high watermark as of its last fetch, or -1. Does not wait. */
@@ -124,10 +123,12 @@ struct log_calls {
     /* Drops the producer and makes one under the shard's transactional id, which fences every
      * earlier one and settles its transaction. */
     enum log_status (*fence)(struct log *log, uint32_t shard);
-    /* After a failure of any of these three, only drop() or fence() may follow. A send may keep its
-     * failure to itself, for the commit to report. */
+    /* After a failure of begin() or commit(), only drop() or fence() may follow. The two calls
+     * between them keep their failures for the commit to report. A later offset replaces an earlier
+     * one of its partition. */
     enum log_status (*begin)(struct log *log, const struct log_offset *offsets, size_t count);
     void (*send)(struct log *log, const struct log_message *message);
+    void (*send_offsets)(struct log *log, const struct log_offset *offsets, size_t count);
     enum log_status (*commit)(struct log *log, struct log_receipt *receipt);
     /* Destroys the producer, if there is one. An open transaction stays open until the next fence
      * or its timeout, unless `abort` is set and the broker answers soon. */

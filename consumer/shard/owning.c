@@ -7,38 +7,38 @@
 
 enum {
     READ_WAIT_MS = 20,
-    CHUNK_RECORDS = 256, /* small enough to stay in the processor's cache from decide to send */
+    CHUNK_RECORDS = 256, /* small enough to stay in the processor's cache from read to send */
     /* An idle owner's commits keep its offsets and its transactional id from expiring. */
     HEARTBEAT_US = 60000000,
     /* Markers alone move the positions, and time alone the horizon; neither is urgent. */
     QUIET_COMMIT_US = 100000,
-    /* The bound on time: deciding that takes longer, as on a cold disk, halves the next batch. */
-    DECIDING_MAX_US = 500000,
+    /* The bound on a batch's time, which a cold disk reaches before those on its size. */
+    FILLING_MAX_US = 500000,
     TRIM_INTERVAL_US = 2000000,
     /* Older watermarks count as unknown; and after a freeze the topics may be other ones. */
     SURVEY_AGE_MAX_US = 10000000,
 };
 
-static enum log_status read_batch(struct shard *shard) {
+/* Adds to the batch what has arrived, a chunk at most, and nothing past the batch's bounds. */
+static void read_chunk(struct shard *shard, int wait_ms) {
     struct batch *batch = &shard->batch;
-    size_t records_max = shard->owning.records_max;
+    size_t records_max = shard->settings->batch_records_max;
     if (shard->refusals.records_max > 0) {
         records_max = MIN(records_max, shard->refusals.records_max);
     }
-    batch->count = 0;
+    if (batch->read_status != LOG_OK || batch->count == records_max ||
+        batch->arena.used_bytes >= shard->settings->batch_bytes_max) {
+        return;
+    }
     size_t count = 0;
-    do {
-        enum log_status status =
-            shard->log->calls->read(shard->log, &batch->arena, batch->records + batch->count,
-                                    MIN(CHUNK_RECORDS, records_max - batch->count),
-                                    batch->count == 0 ? READ_WAIT_MS : 0, &count);
-        if (status != LOG_OK) {
-            return status;
-        }
-        batch->count += count;
-    } while (count > 0 && batch->count < records_max &&
-             batch->arena.used_bytes < shard->settings->batch_bytes_max);
-    return LOG_OK;
+    batch->read_status =
+        shard->log->calls->read(shard->log, &batch->arena, batch->records + batch->count,
+                                MIN(CHUNK_RECORDS, records_max - batch->count), wait_ms, &count);
+    batch->count += count;
+}
+
+static bool survey_is_old(const struct shard *shard) {
+    return shard_now_us(shard) - shard->survey.started_us > SURVEY_AGE_MAX_US;
 }
 
 static bool is_drained(const struct shard *shard, size_t input) {
@@ -52,17 +52,17 @@ static bool is_drained(const struct shard *shard, size_t input) {
 }
 
 /* Moves the draft's positions and horizon past what was read. Lists the group offsets to commit:
- * those that moved, or all when a commit is due, so that none expires. True if anything moved. */
-static bool advance_draft(struct shard *shard, int64_t now_ms, size_t *offset_count) {
+ * those that moved, or `all`, so that none expires. Returns their number. */
+static size_t advance_draft(struct shard *shard, int64_t now_ms, bool all) {
+    struct batch *batch = &shard->batch;
     struct journal_header *draft = &shard->owning.draft;
     struct inputs *inputs = &shard->owning.inputs;
-    for (size_t i = 0; i < shard->batch.count; i++) {
-        const struct record *record = &shard->batch.records[i];
+    while (batch->observed_count < batch->count) {
+        const struct record *record = &batch->records[batch->observed_count++];
         horizon_observe(&inputs->progress[inputs->first_assigned + record->cursor],
                         record->timestamp_ms, now_ms);
     }
-    bool all = shard->owning.commit_due;
-    *offset_count = 0;
+    size_t offset_count = 0;
     for (size_t i = 0; i < inputs->count; i++) {
         const struct log_cursor *cursor = &inputs->cursors[i];
         struct journal_position *position = &draft->positions[inputs->positions[i]];
@@ -72,14 +72,14 @@ static bool advance_draft(struct shard *shard, int64_t now_ms, size_t *offset_co
         position->leader_epoch = cursor->leader_epoch;
         position->progress_ms = horizon_progress(&inputs->progress[i]);
         if (moved || all) {
-            stamp_offset(&inputs->offsets[(*offset_count)++], draft, position,
+            stamp_offset(&inputs->offsets[offset_count++], draft, position,
                          shard->settings->topology.verdicts);
         }
         inputs->progress[i].drained = is_drained(shard, i);
     }
     draft->horizon_ms = horizon_advance(draft->horizon_ms, inputs->progress, inputs->count,
                                         shard->settings->grace_ms);
-    return *offset_count > 0 || draft->horizon_ms != shard->follower.header.horizon_ms;
+    return offset_count;
 }
 
 /* Counts a decision and sends its record. False when the circuit breaker opens. */
@@ -104,23 +104,19 @@ static bool settle(struct shard *shard, size_t index, const struct decision *dec
     return true;
 }
 
-static enum log_status decide_and_send(struct shard *shard, int64_t now_ms) {
+/* Decides and sends the batch's records from `first` on, which are a chunk at most. */
+static enum log_status decide_chunk(struct shard *shard, size_t first) {
     struct batch *batch = &shard->batch;
-    size_t rule_count = rules_count(shard->settings->rules);
-    memset(batch->verdicts, 0, rule_count * VERDICT_COUNT * sizeof *batch->verdicts);
-    batch->bad_streak = shard->owning.bad_streak;
-    decider_begin(shard->decider, shard->follower.header.horizon_ms, now_ms);
-
     struct decision decisions[CHUNK_RECORDS];
-    size_t chunk_records = shard->refusals.known_count > 0 ? 1 : CHUNK_RECORDS;
-    for (size_t first = 0; first < batch->count; first += chunk_records) {
-        size_t count = MIN(chunk_records, batch->count - first);
+    size_t count = shard->refusals.known_count > 0 ? 1 : batch->count - first;
+    for (; first < batch->count; first += count) {
         const struct refusal *refusal =
             refusals_find(&shard->refusals, batch->records[first].place);
         if (refusal != NULL) {
-            decisions[0] = (struct decision){.verdict = VERDICT_INVALID,
-                                             .rule = (uint32_t)rule_count - 1,
-                                             .reason = refusal_reason(refusal, &batch->arena)};
+            decisions[0] =
+                (struct decision){.verdict = VERDICT_INVALID,
+                                  .rule = (uint32_t)rules_count(shard->settings->rules) - 1,
+                                  .reason = refusal_reason(refusal, &batch->arena)};
         } else if (!decider_decide(shard->decider, batch->records + first, count, decisions)) {
             return shard_store_status(shard, store_health(shard->store));
         }
@@ -131,6 +127,31 @@ static enum log_status decide_and_send(struct shard *shard, int64_t now_ms) {
         }
     }
     return LOG_OK;
+}
+
+/* Reading goes on between the chunks. So the brokers take the first records while the last are
+ * decided, and what arrived while the transaction was opened does not wait for the next. */
+static enum log_status fill_transaction(struct shard *shard, int64_t now_ms) {
+    struct batch *batch = &shard->batch;
+    size_t rule_count = rules_count(shard->settings->rules);
+    memset(batch->verdicts, 0, rule_count * VERDICT_COUNT * sizeof *batch->verdicts);
+    batch->bad_streak = shard->owning.bad_streak;
+    decider_begin(shard->decider, shard->follower.header.horizon_ms, now_ms);
+
+    int64_t end_us = shard_now_us(shard) + FILLING_MAX_US;
+    for (size_t decided_count = 0; decided_count < batch->count;) {
+        enum log_status status = decide_chunk(shard, decided_count);
+        if (status != LOG_OK) {
+            return status;
+        }
+        decided_count = batch->count;
+        if (shard_now_us(shard) < end_us) {
+            read_chunk(shard, 0);
+        }
+    }
+    return survey_is_old(shard) ? shard_fail(shard, LOG_RETRY, EXIT_FAILED,
+                                             "the topics were last checked too long ago")
+                                : LOG_OK;
 }
 
 static void send_checkpoint(struct shard *shard) {
@@ -156,25 +177,25 @@ static enum log_status learn_refusal(struct shard *shard, const struct log_recei
 }
 
 /* Offsets go first: the last transaction's markers are then waited for in steps of
- * retry.backoff.ms, and not for librdkafka's fixed 20 ms. */
+ * retry.backoff.ms, and not for librdkafka's fixed 20 ms. Those that have moved since follow while
+ * the records are on their way. */
 static enum log_status transact(struct shard *shard, int64_t now_ms, size_t offset_count,
                                 struct log_receipt *receipt) {
-    struct owning *owning = &shard->owning;
-    enum log_status status =
-        shard->log->calls->begin(shard->log, owning->inputs.offsets, offset_count);
+    struct log *log = shard->log;
+    const struct log_offset *offsets = shard->owning.inputs.offsets;
+    enum log_status status = log->calls->begin(log, offsets, offset_count);
+    if (status == LOG_OK) {
+        status = fill_transaction(shard, now_ms);
+    }
     if (status != LOG_OK) {
         return status;
     }
-    int64_t started_us = shard_now_us(shard);
-    status = decide_and_send(shard, now_ms);
-    if (status != LOG_OK) {
-        return status;
-    }
+    offset_count = advance_draft(shard, now_ms, false);
     send_checkpoint(shard);
     int64_t decided_us = shard_now_us(shard);
-    owning->records_max = decided_us - started_us > DECIDING_MAX_US
-                              ? shard->batch.count / 2 + 1
-                              : MIN(2 * owning->records_max, shard->settings->batch_records_max);
+    if (offset_count > 0) {
+        log->calls->send_offsets(log, offsets, offset_count);
+    }
     status = shard_commit(shard, receipt);
     if (status == LOG_OK) {
         viewing_count_batch(shard, shard_now_us(shard) - decided_us);
@@ -279,28 +300,39 @@ static bool all_inputs_heard_from(const struct shard *shard) {
     return true;
 }
 
-enum log_status owning_turn(struct shard *shard) {
+/* Commits what was read, if that or anything else is worth a transaction. */
+static enum log_status commit_news(struct shard *shard) {
     struct owning *owning = &shard->owning;
-    enum log_status status = read_batch(shard);
-    if (status != LOG_OK) {
-        return status == LOG_LOST ? resuming_after_loss(shard) : status;
-    }
     int64_t now_us = shard_now_us(shard);
-    if (now_us - shard->survey.started_us > SURVEY_AGE_MAX_US) {
-        return resuming_start(shard);
-    }
     /* A commit is also how an idle owner learns that a rival has fenced it. */
     owning->commit_due |=
         now_us - owning->all_committed_us >= HEARTBEAT_US || owning_has_rival(shard);
-    bool may_commit = shard->batch.count > 0 || owning->commit_due ||
-                      now_us - owning->committed_us >= QUIET_COMMIT_US;
-    int64_t now_ms = shard_wall_ms(shard);
-    size_t offset_count = 0;
-    if (may_commit && (advance_draft(shard, now_ms, &offset_count) || owning->commit_due ||
-                       shard->batch.count > 0)) {
-        status = commit_batch(shard, now_ms, offset_count);
-    } else {
-        status = keep_up(shard, now_us);
+    bool urgent = shard->batch.count > 0 || owning->commit_due;
+    if (urgent || now_us - owning->committed_us >= QUIET_COMMIT_US) {
+        int64_t now_ms = shard_wall_ms(shard);
+        size_t offset_count = advance_draft(shard, now_ms, owning->commit_due);
+        if (urgent || offset_count > 0 ||
+            owning->draft.horizon_ms != shard->follower.header.horizon_ms) {
+            return commit_batch(shard, now_ms, offset_count);
+        }
+    }
+    return keep_up(shard, now_us);
+}
+
+enum log_status owning_turn(struct shard *shard) {
+    struct batch *batch = &shard->batch;
+    batch->count = batch->observed_count = 0;
+    batch->read_status = LOG_OK;
+    read_chunk(shard, READ_WAIT_MS);
+    enum log_status status = LOG_OK;
+    if (batch->count > 0 || batch->read_status == LOG_OK) {
+        if (survey_is_old(shard)) {
+            return resuming_start(shard);
+        }
+        status = commit_news(shard);
+    }
+    if (status == LOG_OK && batch->read_status != LOG_OK) {
+        return batch->read_status == LOG_LOST ? resuming_after_loss(shard) : batch->read_status;
     }
     if (status == LOG_OK && shard->licence == LICENCE_VALID && all_inputs_heard_from(shard)) {
         shard->licence = LICENCE_SPENT;

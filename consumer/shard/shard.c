@@ -30,7 +30,6 @@ struct shard *shard_create(const struct shard_settings *settings, uint32_t index
     size_t verdict_count = rules_count(settings->rules) * VERDICT_COUNT;
     shard->batch.verdicts = must_allocate(verdict_count, sizeof(uint64_t));
     shard->batch.records = must_resize(NULL, settings->batch_records_max, sizeof(struct record));
-    shard->owning.records_max = settings->batch_records_max;
     shard->showing.verdicts = must_allocate(verdict_count, sizeof(uint64_t));
     shard->showing.view =
         (struct shard_view){.role = SHARD_RESTORING, .input_lag = -1, .journal_lag = -1};

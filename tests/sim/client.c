@@ -228,6 +228,21 @@ static enum log_status meet_faults_as_writer(struct client *client, uint64_t rar
     return status;
 }
 
+static void add_offsets(struct client *client, const struct log_offset *offsets, size_t count) {
+    struct transaction *transaction = client->transaction;
+    struct log_offset *all = arena_allocate(&client->world->broker.arena,
+                                            (transaction->offset_count + count) * sizeof *all);
+    for (size_t i = 0; i < transaction->offset_count; i++) {
+        all[i] = transaction->offsets[i];
+    }
+    transaction->offsets = all;
+    for (size_t i = 0; i < count; i++) {
+        struct log_offset *added = &all[transaction->offset_count++];
+        *added = offsets[i];
+        added->topic = topic_names[broker_topic_index(offsets[i].topic)];
+    }
+}
+
 static enum log_status begin(struct log *log, const struct log_offset *offsets, size_t count) {
     struct client *client = of(log);
     struct broker *broker = &client->world->broker;
@@ -237,12 +252,7 @@ static enum log_status begin(struct log *log, const struct log_offset *offsets, 
         return status;
     }
     client->transaction = broker_begin(broker, client->writer, client->world->now_us);
-    client->transaction->offsets = arena_allocate(&broker->arena, count * sizeof *offsets);
-    client->transaction->offset_count = count;
-    for (size_t i = 0; i < count; i++) {
-        client->transaction->offsets[i] = offsets[i];
-        client->transaction->offsets[i].topic = topic_names[broker_topic_index(offsets[i].topic)];
-    }
+    add_offsets(client, offsets, count);
     client->send_status = LOG_OK;
     client->receipt = (struct log_receipt){.journal_first_offset = -1, .journal_last_offset = -1};
     memset(client->first_tags, 0xff, sizeof client->first_tags);
@@ -257,7 +267,7 @@ static bool is_refused(struct client *client, enum topic_index topic,
     *first_tag = MIN(*first_tag, message->tag);
     bool too_large = message->value.size >
                      (topic == TOPIC_ENGINE ? ENGINE_VALUE_BYTES_MAX : VERDICT_VALUE_BYTES_MAX);
-    bool too_late = message->timestamp_ms > world_wall_ms(client->world) + DECIDER_AHEAD_MAX_MS;
+    bool too_late = message->timestamp_ms > world_wall_ms(client->world) + READER_AHEAD_MAX_MS;
     if (client->send_status == LOG_OK && topic != TOPIC_JOURNAL && (too_large || too_late)) {
         client->world->result->events[EVENT_refusal]++;
         client->send_status = fail(client, LOG_REFUSED, "refused");
@@ -303,6 +313,18 @@ static void send_message(struct log *log, const struct log_message *message) {
     }
 }
 
+static void send_offsets(struct log *log, const struct log_offset *offsets, size_t count) {
+    struct client *client = of(log);
+    must(client->transaction != NULL);
+    if (client->send_status == LOG_OK) {
+        client->send_status = meet_faults_as_writer(client, 1);
+    }
+    if (client->send_status == LOG_OK) {
+        client->world->result->events[EVENT_later_offsets]++;
+        add_offsets(client, offsets, count);
+    }
+}
+
 static enum log_status commit(struct log *log, struct log_receipt *receipt) {
     struct client *client = of(log);
     must(client->transaction != NULL);
@@ -344,9 +366,9 @@ static bool confirm(struct log *log, uint32_t shard) {
 }
 
 static const struct log_calls calls = {
-    wall_ms,      steady_us, pause_for,    survey,       survey_news, group_offsets,
-    offsets_at,   assign,    read_records, fetched_high, fence,       begin,
-    send_message, commit,    drop,         trim,         role,        confirm,
+    wall_ms, steady_us,    pause_for,    survey, survey_news, group_offsets, offsets_at,
+    assign,  read_records, fetched_high, fence,  begin,       send_message,  send_offsets,
+    commit,  drop,         trim,         role,   confirm,
 };
 
 struct client *client_create(struct world *world, size_t instance) {

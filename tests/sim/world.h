@@ -26,6 +26,7 @@ enum {
     X(fenced)                                                                                      \
     X(transaction_timeout)                                                                         \
     X(refusal)                                                                                     \
+    X(later_offsets)                                                                               \
     X(split_batch)                                                                                 \
     X(silent_leader)                                                                               \
     X(sigterm)                                                                                     \
