@@ -5,11 +5,6 @@
 
 #include "consumer/decide/reader.h"
 
-/* A timestamp further ahead of the wall clock than this counts as none. */
-enum {
-    DECIDER_AHEAD_MAX_MS = READER_AHEAD_MAX_MS
-};
-
 enum decider_found {
     DECIDER_FOUND,
     DECIDER_ABSENT,

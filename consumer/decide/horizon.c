@@ -13,7 +13,7 @@ struct horizon_partition horizon_partition_at(int64_t progress_ms) {
 }
 
 void horizon_observe(struct horizon_partition *partition, int64_t timestamp_ms, int64_t now_ms) {
-    if (timestamp_ms < 0 || timestamp_ms > now_ms + DECIDER_AHEAD_MAX_MS) {
+    if (timestamp_ms < 0 || timestamp_ms > now_ms + READER_AHEAD_MAX_MS) {
         return;
     }
     partition->filling_ms = MIN(partition->filling_ms, MIN(timestamp_ms, now_ms));

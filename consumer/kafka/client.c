@@ -55,10 +55,7 @@ static const struct kafka_property consumer_defaults[] = {
     /* A fetch in flight delays a new assignment, and the news that a partition is drained. */
     {"fetch.wait.max.ms", "50"},
     {"fetch.error.backoff.ms", "50"},
-    /* The fetch queue is one for all partitions, so these bound it whatever their number. */
-    {"queued.min.messages", "32768"},
     {"queued.max.messages.kbytes", "32768"},
-    {"fetch.max.bytes", "4194304"},
 #if RD_KAFKA_VERSION >= 0x02020000
     /* The default stalls a full queue for a second. */
     {"fetch.queue.backoff.ms", "2"},

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 enum {
+    /* The fetch queue is one for all partitions, so these two bound it whatever their number. */
     QUEUE_RECORDS = 32768,
     FETCH_BYTES = 4 << 20,
     MESSAGES_MAX = 256,

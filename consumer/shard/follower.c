@@ -114,7 +114,7 @@ static enum follower_result apply(struct follower *follower, struct slice entrie
     if (follower->store == NULL) {
         return FOLLOWER_TAKEN;
     }
-    struct span span = {follower->header.sequence, follower->parts.first_offset,
+    struct journal_span span = {follower->header.sequence, follower->parts.first_offset,
                         latest_expiry_ms(entries)};
     spans_add(&checkpoint->spans, span, follower->header.horizon_ms);
     encode_checkpoint(&follower->scratch, checkpoint);

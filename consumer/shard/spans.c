@@ -18,7 +18,7 @@ static void remove_spans(struct spans *spans, size_t first, size_t count) {
 
 /* Merging the two that cover the fewest offsets keeps the spans about even. */
 static void merge_narrowest(struct spans *spans) {
-    struct span *items = spans->items;
+    struct journal_span *items = spans->items;
     size_t best = 0;
     for (size_t i = 1; i + 2 < spans->count; i++) {
         if (items[i + 2].offset - items[i].offset < items[best + 2].offset - items[best].offset) {
@@ -29,7 +29,7 @@ static void merge_narrowest(struct spans *spans) {
     remove_spans(spans, best + 1, 1);
 }
 
-void spans_add(struct spans *spans, struct span batch, int64_t horizon_ms) {
+void spans_add(struct spans *spans, struct journal_span batch, int64_t horizon_ms) {
     remove_spans(spans, 0, count_expired(spans, horizon_ms));
     if (spans->count == SPANS_MAX) {
         merge_narrowest(spans);

@@ -10,7 +10,7 @@ enum {
     SPANS_MAX = 64
 };
 
-struct span {
+struct journal_span {
     uint64_t sequence; /* of its first batch */
     int64_t offset;    /* of that batch's first record */
     int64_t expiry_ms; /* the latest of its entries */
@@ -18,11 +18,11 @@ struct span {
 
 struct spans {
     size_t count;
-    struct span items[SPANS_MAX];
+    struct journal_span items[SPANS_MAX];
 };
 
 /* Adds the newest batch, and forgets older ones that have expired by the horizon. */
-void spans_add(struct spans *spans, struct span batch, int64_t horizon_ms);
+void spans_add(struct spans *spans, struct journal_span batch, int64_t horizon_ms);
 
 /* The oldest sequence still needed at this horizon; `otherwise` if none is. */
 uint64_t spans_oldest_needed(const struct spans *spans, int64_t horizon_ms, uint64_t otherwise);
