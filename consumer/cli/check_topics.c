@@ -132,6 +132,12 @@ static void judge_group_rights(struct check *check) {
 
 static void judge_replication(struct check *check, const struct topic *topic) {
     const struct topic_facts *facts = &topic->facts;
+    if (!exists(topic)) {
+        check_note(check, CHECK_WARNING, "replication",
+                   "%s will get the brokers' default.replication.factor: check again once it "
+                   "exists",
+                   topic->name);
+    }
     if (!has_config(topic)) {
         return;
     }

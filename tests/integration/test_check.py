@@ -39,6 +39,7 @@ def test_a_sound_deployment_passes_before_and_while_it_runs(pipeline, kafka):
         findings,
         f"ok topics {pipeline.journal}.*will be created",
         "warning replication .* replication factor 1",
+        f"warning replication {pipeline.journal} will get the brokers' default",
         "ok rules tried on 3 recent records: 2 accepted, 1 duplicate",
     )
     assert_found(check(pipeline), "warning start .*--start-at")
