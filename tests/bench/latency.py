@@ -1,6 +1,8 @@
 """Latency from an order's intended send time to a `read_committed` reader, at a fixed rate."""
 
 import time
+from collections import defaultdict
+from statistics import median
 
 from bench import peers
 from bench.deployment import Deployment
@@ -48,11 +50,14 @@ def _streams(rig: Rig, commit_interval_ms: int) -> Report:
         return _offer(deployment, RATE, JVM_SETTLE_S, rig.sizes.latency_s)
 
 
-def _record(rig: Rig, name: str, label: str, report: Report) -> float:
-    print_row(label, [report[each] for each in PERCENTILES])
-    for each in PERCENTILES:
-        rig.results.keep(f"{name}_{each}", report[each])
-    return float(report["p99_ms"])
+def _record(rig: Rig, name: str, label: str, reports: list[Report]) -> float:
+    """Return the median p99."""
+    medians = {each: median(report[each] for report in reports) for each in PERCENTILES}
+    print_row(f"median, {label}", list(medians.values()))
+    for each, value in medians.items():
+        rig.results.keep(f"{name}_{each}", value)
+    rig.results.keep(f"{name}_p99_ms_rounds", [report["p99_ms"] for report in reports])
+    return float(medians["p99_ms"])
 
 
 def latency(rig: Rig) -> None:
@@ -60,21 +65,27 @@ def latency(rig: Rig) -> None:
     peak = rig.results.figures.get("ours_orders_per_s") or rig.warm("ours").speed.orders_per_s
     half_peak = int(peak / 2)
     rig.results.keep("half_peak_orders_per_s", half_peak)
-    print_row("", ["p50 ms", "p99 ms", "p99.9 ms"])
-    # This goes first, and warms the broker for everyone.
-    report = _ours(rig, RATE, BROKER_SETTLE_S, rig.sizes.latency_s)
-    ours_ms = _record(rig, "ours", f"order-dedup at {RATE:,}/s", report)
-    report = _ours(rig, half_peak, SETTLE_S, rig.sizes.latency_s / 2)
-    _record(rig, "half_peak", f"order-dedup at {half_peak:,}/s", report)
-    if "streams" in rig.left_out:
-        return
+    intervals_ms = () if "streams" in rig.left_out else rig.sizes.commit_intervals_ms
+    labels = {"ours": "order-dedup", "half_peak": f"order-dedup, {half_peak:,}/s"}
+    labels |= {f"streams_{each}ms": f"Kafka Streams, {each} ms" for each in intervals_ms}
+    rounds: dict[str, list[Report]] = defaultdict(list)
 
-    streams_ms = {}
-    for interval_ms in rig.sizes.commit_intervals_ms:
-        label = f"Kafka Streams, commit every {interval_ms} ms"
-        report = _streams(rig, interval_ms)
-        streams_ms[interval_ms] = _record(rig, f"streams_{interval_ms}ms", label, report)
-    best_ms = min(streams_ms.values())
-    rig.results.keep("streams_p99_ms", best_ms)
-    label = "p99, over Kafka Streams at its best interval"
-    rig.results.add("ratio_streams_p99", ours_ms / best_ms, label, at_most=0.5)
+    def add(name: str, report: Report) -> None:
+        rounds[name].append(report)
+        label = f"round {len(rounds[name])}, {labels[name]}"
+        print_row(label, [report[each] for each in PERCENTILES])
+
+    print_row("", ["p50 ms", "p99 ms", "p99.9 ms"])
+    for number in range(rig.sizes.rounds):
+        # The very first run warms the broker for everyone.
+        add("ours", _ours(rig, RATE, SETTLE_S if number else BROKER_SETTLE_S, rig.sizes.latency_s))
+        add("half_peak", _ours(rig, half_peak, SETTLE_S, rig.sizes.latency_s / 2))
+        for interval_ms in intervals_ms:
+            add(f"streams_{interval_ms}ms", _streams(rig, interval_ms))
+
+    p99_ms = {name: _record(rig, name, labels[name], reports) for name, reports in rounds.items()}
+    if intervals_ms:
+        best_ms = min(p99_ms[f"streams_{each}ms"] for each in intervals_ms)
+        rig.results.keep("streams_p99_ms", best_ms)
+        label = "p99, over Kafka Streams at its best interval"
+        rig.results.add("ratio_streams_p99", p99_ms["ours"] / best_ms, label, at_most=0.5)
