@@ -16,6 +16,7 @@ INSTALLED_FILES = [
     "share/bash-completion/completions/order-dedup",
     "lib/systemd/system/order-dedup.service",
     "share/doc/order-dedup/docs/deploy.md",
+    "share/doc/order-dedup/docker/alerts.yaml",
 ]
 
 
