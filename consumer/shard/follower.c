@@ -115,7 +115,7 @@ static enum follower_result apply(struct follower *follower, struct slice entrie
         return FOLLOWER_TAKEN;
     }
     struct journal_span span = {follower->header.sequence, follower->parts.first_offset,
-                        latest_expiry_ms(entries)};
+                                latest_expiry_ms(entries)};
     spans_add(&checkpoint->spans, span, follower->header.horizon_ms);
     encode_checkpoint(&follower->scratch, checkpoint);
     struct store_batch batch = {
