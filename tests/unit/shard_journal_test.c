@@ -115,7 +115,7 @@ static void spans_keep_all_that_is_needed_and_little_more(void **state) {
     };
     struct spans spans = {0};
     for (int64_t now = 1; now < (int64_t)10 * WINDOW; now++) {
-        spans_add(&spans, (struct span){(uint64_t)now, 2 * now, now + WINDOW}, now);
+        spans_add(&spans, (struct journal_span){(uint64_t)now, 2 * now, now + WINDOW}, now);
         int64_t oldest = (int64_t)spans_oldest_needed(&spans, now, 0);
         assert_true(oldest >= 1 && (oldest == 1 || oldest <= now - WINDOW));
         assert_true(oldest >= now - WINDOW - WINDOW / 20);
