@@ -271,8 +271,13 @@ enum log_status producer_begin(struct producer *producer, const struct log_offse
 
 void producer_send_offsets(struct producer *producer, const struct log_offset *offsets,
                            size_t count) {
-    if (producer->send_failure == NULL) {
-        producer->send_failure = send_offsets(producer, offsets, count);
+    if (producer->send_failure != NULL) {
+        return;
+    }
+    producer->send_failure = send_offsets(producer, offsets, count);
+    /* The call also returns the failures of records. Only the text tells whose right is missing. */
+    if (strstr(rd_kafka_error_string(producer->send_failure), "Failed to commit offsets") != NULL) {
+        producer->topics_sent_to = 0;
     }
 }
 
@@ -317,10 +322,9 @@ void producer_send(struct producer *producer, const struct log_message *message)
 }
 
 /* What has spoilt the open transaction, or NULL. Any transactional call would tell, and beginning
- * is the one that can change nothing. */
+ * is the one that can change nothing. It may tell nothing straight after a second fatal error. */
 static rd_kafka_error_t *ask_failure(struct producer *producer) {
     rd_kafka_error_t *failure = rd_kafka_begin_transaction(producer->client);
-    must(failure != NULL);
     if (!rd_kafka_error_txn_requires_abort(failure) && !rd_kafka_error_is_fatal(failure)) {
         rd_kafka_error_destroy(failure);
         return NULL;
