@@ -123,6 +123,7 @@ static enum log_status assign(struct log *log, struct log_cursor *cursors, size_
     must(count <= COUNT_OF(client->fetched));
     client->cursors = cursors;
     client->cursor_count = count;
+    client->read_failed = false;
     for (size_t i = 0; i < count; i++) {
         cursors[i].at_end = cursors[i].lost = false;
         client->fetched[i] = cursors[i].record_end;
@@ -169,8 +170,9 @@ static enum log_status read_records(struct log *log, struct arena *arena, struct
     (void)arena;
     struct client *client = of(log);
     struct world *world = client->world;
+    must(!client->read_failed);
     *count = 0;
-    enum log_status status = meet_faults(client, 3);
+    enum log_status status = meet_faults(client, 6);
     size_t first = world_pick(world, MAX(client->cursor_count, 1));
     for (size_t i = 0; status == LOG_OK && i < client->cursor_count; i++) {
         size_t room = *count + world_pick(world, 40);
@@ -183,6 +185,10 @@ static enum log_status read_records(struct log *log, struct arena *arena, struct
         world->now_us += (int64_t)wait_ms * 1000;
         world_coordinate(world);
     }
+    if (status == LOG_OK) {
+        status = meet_faults(client, 6);
+    }
+    client->read_failed = status != LOG_OK;
     return status;
 }
 

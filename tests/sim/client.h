@@ -12,6 +12,7 @@ struct client {
 
     struct log_cursor *cursors;
     size_t cursor_count;
+    bool read_failed; /* a real log has dropped records by then, so reading on would lose them */
     int64_t fetched[INPUT_COUNT * PARTITIONS_MAX];      /* the next offset of each cursor */
     int64_t fetched_high[INPUT_COUNT * PARTITIONS_MAX]; /* as of its last fetch */
 
