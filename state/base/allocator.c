@@ -2,9 +2,10 @@
 #include <mimalloc.h>
 
 /* Every batch frees and takes tens of megabytes. By default they go back to the kernel within
- * milliseconds, and faulting them in again costs a fifth of an order's time. */
+ * milliseconds, and faulting them in again costs a fifth of an order's time. A second spans several
+ * batches; a longer wait only raises the peak. */
 enum {
-    RETURN_DELAY_MS = 10000
+    RETURN_DELAY_MS = 1000
 };
 
 __attribute__((constructor)) static void configure_allocator(void) {
