@@ -24,6 +24,8 @@ x-stage: &stage
     ORDER_DEDUP_OUTPUT: engine
     ORDER_DEDUP_RESULTS: engine-results
     ORDER_DEDUP_METRICS_BY: /account_id
+    ORDER_DEDUP_TOKEN_FILE: /run/secrets/token
+  secrets: [token]
   read_only: true
   restart: on-failure
   stop_grace_period: 60s
@@ -146,6 +148,10 @@ services:
       - ./grafana:/etc/grafana/provisioning:ro
       - ./dashboard.json:/etc/dashboards/order-dedup.json:ro
     depends_on: [prometheus]
+
+secrets:
+  token:
+    file: ./sample-token
 
 volumes:
   book:

@@ -9,6 +9,8 @@ services:
     healthcheck: {interval: 60s, start_period: 20m}
   stage-a: *stage
   stage-b: *stage
+  traffic: {stop_grace_period: 2m}
+  engine: {stop_grace_period: 2m}
   tests:
     environment:
       PYTEST_ADDOPTS: >-

@@ -140,6 +140,8 @@ def test_two_healthy_instances_pass_each_order_once(project):
     report = project.judge()
     assert (report["engine"], report["duplicate"]) == (sent["orders"], sent["retries"])
     assert f"http://{owner}:8080" in project.compose("exec -T stage-a order-dedup status")
+    query = "exec -T stage-a order-dedup query --source orders:0:0 --wait 30s"
+    assert json.loads(project.compose(query))["verdict"] in ("accepted", "duplicate")
 
 
 def test_the_standby_takes_over_when_the_owner_is_killed_under_load(project):
