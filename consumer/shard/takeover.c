@@ -41,10 +41,12 @@ void takeover_watch(struct takeover *takeover, const struct context *context) {
     bool interrupted = now.read_us - last->read_us > READ_GAP_MAX_US;
     bool moved =
         last->read_us > 0 && (now.number != last->number || strcmp(now.owner, last->owner) != 0);
-    if (interrupted || moved || context->applier.last_offset != takeover->journal_offset) {
-        takeover->alive_us = log_steady_us(context->log);
+    if (moved || context->applier.last_offset != takeover->journal_offset) {
+        takeover->moved_us = log_steady_us(context->log);
     }
-    takeover->unsettled = interrupted || (takeover->unsettled && !moved);
+    takeover->alive_us =
+        interrupted ? log_steady_us(context->log) : MAX(takeover->alive_us, takeover->moved_us);
+    takeover->unsettled = last->read_us > 0 && (interrupted || (takeover->unsettled && !moved));
     takeover->journal_offset = context->applier.last_offset;
     takeover->last = now;
     if (now.owner[0] != 0 && journal_names(context, now.owner)) {
@@ -62,10 +64,14 @@ static bool owner_sends_heartbeats(const struct takeover *takeover, const struct
 }
 
 /* Silence counts only up to a read, so only while the brokers answer this instance. */
+static bool owner_is_silent(const struct takeover *takeover, const struct context *context) {
+    return takeover->last.read_us - takeover->alive_us >=
+           patience_us(context) + (takeover->unsettled ? SETTLING_US : 0);
+}
+
 static bool is_due(const struct takeover *takeover, const struct context *context, int64_t now_us) {
-    int64_t silent_us = takeover->last.read_us - takeover->alive_us;
     return takeover->heard_alive && owner_sends_heartbeats(takeover, context) &&
-           silent_us >= patience_us(context) + (takeover->unsettled ? SETTLING_US : 0) &&
+           owner_is_silent(takeover, context) &&
            now_us - takeover->last.read_us < READ_GAP_MAX_US &&
            now_us - context->metadata.started_us < METADATA_AGE_MAX_US &&
            metadata_complete(&context->metadata) &&
@@ -95,11 +101,17 @@ bool takeover_leaves_to_owner(const struct takeover *takeover, const struct cont
         return false;
     }
     int64_t now_us = log_steady_us(context->log);
-    if (takeover->held_us > 0 && now_us - takeover->held_us < patience_us(context)) {
-        return true; /* the successor's first heartbeat may be on its way */
+    /* The election is the last resort, so its choice does not wait longer for reads that stall. */
+    int64_t wait_max_us = patience_us(context) + SETTLING_US;
+    /* This instance's heartbeats overwrote its successor's, and it read none while it sent them. */
+    bool heard =
+        owner_sends_heartbeats(takeover, context) && takeover->owners.read_us > takeover->held_us;
+    if (takeover->held_us > 0 &&
+        now_us - takeover->held_us < (heard ? patience_us(context) : wait_max_us)) {
+        return true;
     }
-    return owner_sends_heartbeats(takeover, context) && takeover->owners.hold == LOG_HOLD_EARLY &&
-           now_us - takeover->alive_us < patience_us(context) &&
+    return heard && takeover->owners.hold == LOG_HOLD_EARLY &&
+           !owner_is_silent(takeover, context) && now_us - takeover->moved_us < wait_max_us &&
            takeover->owners.shard_count < takeover->held_count + UNEVEN_SHARDS;
 }
 

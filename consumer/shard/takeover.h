@@ -20,7 +20,8 @@ struct takeover {
     struct log_heartbeat last;   /* of any instance */
     struct log_heartbeat owners; /* the last of the instance that the journal names */
     int64_t journal_offset;
-    int64_t alive_us; /* when the journal or the heartbeat last moved, or the reads resumed */
+    int64_t moved_us; /* when the journal or the heartbeat last moved */
+    int64_t alive_us; /* the same, or when the reads resumed if that is later */
     bool heard_alive; /* a heartbeat has been seen to move */
     bool unsettled;   /* the reads were interrupted, and it has not moved since */
 };

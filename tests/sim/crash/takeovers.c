@@ -125,6 +125,30 @@ static void expect_no_claim(struct world *world, struct spell spell, const char 
     }
 }
 
+/* The election still names the first owner, which takes back no more than its share. */
+static void drill_waking(struct world *world, unsigned woken) {
+    const unsigned all = ~0U;
+    const unsigned others = ~woken;
+    run_spell(world, (struct spell){.duration_ms = 2000, .deaf = woken});
+    run_spell(world, (struct spell){.duration_ms = 3000});
+    expect_no_claim(world, (struct spell){.duration_ms = 10000}, "after the owner woke");
+    expect_no_claim(world, (struct spell){1500, others, all, all}, "from a stalled successor");
+    expect_no_claim(world, (struct spell){1000, others, others, 0}, "from a returning successor");
+    run_spell(world, (struct spell){.duration_ms = 500});
+    if (world->deployment.topology.shard_count == 1 && (owners_of(world, 0) & woken) != 0) {
+        sim_violation(&world->sim, "the owner that woke took its only shard back");
+    }
+
+    /* Reads that keep stalling do not leave a shard with a successor that has died. */
+    for (int second = 0; second < 5; second++) {
+        run_spell(world, (struct spell){800, others, others, all});
+        run_spell(world, (struct spell){200, others, others, others});
+    }
+    if ((owners_of(world, 0) & woken) == 0) {
+        sim_violation(&world->sim, "the assigned instance left its shard with a dead successor");
+    }
+}
+
 void takeovers_drill(struct world *world) {
     const unsigned all = ~0U;
     run_spell(world, (struct spell){.duration_ms = 3000});
@@ -150,10 +174,5 @@ void takeovers_drill(struct world *world) {
             sim_violation(&world->sim, "no early takeover of shard %u", shard);
         }
     }
-    /* The election still names the first owner, which takes back no more than its share. */
-    run_spell(world, (struct spell){.duration_ms = 3000});
-    expect_no_claim(world, (struct spell){.duration_ms = 10000}, "after the owner woke");
-    if (world->deployment.topology.shard_count == 1 && (owners_of(world, 0) & owner) != 0) {
-        sim_violation(&world->sim, "the owner that woke took its only shard back");
-    }
+    drill_waking(world, owner);
 }
