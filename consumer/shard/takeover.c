@@ -101,13 +101,14 @@ bool takeover_leaves_to_owner(const struct takeover *takeover, const struct cont
         return false;
     }
     int64_t now_us = log_steady_us(context->log);
-    /* The election is the last resort, so its choice does not wait longer for reads that stall. */
+    /* The election is the last resort, so reads that stall hold its choice up only this long. */
     int64_t wait_max_us = patience_us(context) + SETTLING_US;
-    /* This instance's heartbeats overwrote its successor's, and it read none while it sent them. */
+    /* Only a read after this instance's own heartbeats ended can show those of a successor. */
     bool heard =
         owner_sends_heartbeats(takeover, context) && takeover->owners.read_us > takeover->held_us;
+    bool awaits_successor = takeover->owned && !heard;
     if (takeover->held_us > 0 &&
-        now_us - takeover->held_us < (heard ? patience_us(context) : wait_max_us)) {
+        now_us - takeover->held_us < (awaits_successor ? wait_max_us : patience_us(context))) {
         return true;
     }
     return heard && takeover->owners.hold == LOG_HOLD_EARLY &&
@@ -130,6 +131,7 @@ void takeover_hold(struct takeover *takeover, const struct context *context) {
     /* The next owner may have the last one's name, and send no heartbeats. */
     takeover->heard_alive = false;
     takeover->owners.read_us = 0;
+    takeover->owned = journal_names(context, context->settings->owner);
     takeover->early = takeover->early && !is_assigned(context);
     bool keeps = takeover->early && metadata_complete(&context->metadata);
     set_hold(takeover, context, keeps ? LOG_HOLD_EARLY : LOG_HOLD_ELECTED);

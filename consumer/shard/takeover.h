@@ -11,6 +11,7 @@ struct takeover {
     enum log_hold hold;
     uint32_t held_count; /* of all its shards */
     bool early;          /* its claim was, and the election has not agreed since */
+    bool owned;          /* the journal named it when it last held the shard */
     uint64_t early_count;
     int64_t held_us;  /* when it last held the shard */
     int64_t taken_us; /* when it last took over early */

@@ -45,6 +45,7 @@ struct client {
     const struct log_offset *later_offsets;
     size_t later_offset_count;
     bool committing;
+    bool fails_next_fence;
 };
 
 #define CLIENT_OF(interface)                                                                       \

@@ -41,6 +41,10 @@ static enum log_status fence(struct log_writer *writer, uint32_t shard, struct e
     struct client *client = CLIENT_OF(writer);
     struct broker *broker = &client->sim->broker;
     drop(writer, false);
+    if (client->fails_next_fence) {
+        client->fails_next_fence = false;
+        return log_fail(LOG_RETRY, error, EXIT_FAILED, "the coordinator is not available");
+    }
     enum log_status status = client_meet_faults(client, 1, error);
     if (status != LOG_OK) {
         return status;

@@ -138,14 +138,25 @@ static void drill_waking(struct world *world, unsigned woken) {
     if (world->deployment.topology.shard_count == 1 && (owners_of(world, 0) & woken) != 0) {
         sim_violation(&world->sim, "the owner that woke took its only shard back");
     }
+}
 
-    /* Reads that keep stalling do not leave a shard with a successor that has died. */
-    for (int second = 0; second < 5; second++) {
+/* Neither reads that keep stalling, nor a claim that fails, leave a shard with a dead successor. */
+static void drill_dead_successor(struct world *world, unsigned assigned) {
+    const unsigned all = ~0U;
+    const unsigned others = ~assigned;
+    const uint32_t shard_count = world->deployment.topology.shard_count;
+    struct worker *workers = world->workers[__builtin_ctz(assigned)];
+    for (uint32_t shard = 0; shard < shard_count; shard++) {
+        workers[shard].client->fails_next_fence = (owners_of(world, shard) & assigned) == 0;
+    }
+    for (int second = 0; second < 6; second++) {
         run_spell(world, (struct spell){800, others, others, all});
         run_spell(world, (struct spell){200, others, others, others});
     }
-    if ((owners_of(world, 0) & woken) == 0) {
-        sim_violation(&world->sim, "the assigned instance left its shard with a dead successor");
+    for (uint32_t shard = 0; shard < shard_count; shard++) {
+        if (workers[shard].client->fails_next_fence || (owners_of(world, shard) & assigned) == 0) {
+            sim_violation(&world->sim, "shard %u was left with a dead successor", shard);
+        }
     }
 }
 
@@ -175,4 +186,5 @@ void takeovers_drill(struct world *world) {
         }
     }
     drill_waking(world, owner);
+    drill_dead_successor(world, owner);
 }
