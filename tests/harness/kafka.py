@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -71,6 +72,18 @@ def order(order_id: object, *, partition: int = 0, timestamp_ms: int = 0, **fiel
     """A JSON order under the default key, `/client_order_id`."""
     value = json.dumps({"client_order_id": order_id, **fields}).encode()
     return Record(value, partition=partition, timestamp_ms=timestamp_ms)
+
+
+def offset_metadata(offset: TopicPartition, ending: str) -> str:
+    """A committed offset's metadata, cut after the first match of the pattern `ending`.
+
+    The Python client takes it for a C string, and so reads on into whatever memory follows it.
+    """
+    try:
+        text = offset.metadata or ""
+    except UnicodeDecodeError as error:
+        text = error.object[: error.start].decode()
+    return re.sub(f"(?s)({ending}).*", r"\1", text)
 
 
 class Kafka:
@@ -143,7 +156,7 @@ class Kafka:
         return {(each.topic, each.partition): each.offset for each in self.committed(group)}
 
     def committed(self, group: str) -> list[TopicPartition]:
-        """The same, each with its metadata."""
+        """The same, each with its metadata, which `offset_metadata` reads."""
         # The admin client's call for this crashes Python while the group has no coordinator.
         if group not in self._group_readers:
             self._group_readers[group] = self._consumer(committed=False, group=group)

@@ -13,7 +13,7 @@ from typing import Any
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.cimpl import NewTopic
 
-from harness.kafka import Kafka, Record, order
+from harness.kafka import Kafka, Record, offset_metadata, order
 from harness.pipeline import Pipeline
 from harness.stage import NEEDS_OPERATOR, Stage, run_cli
 from harness.waiting import TIMEOUT_S, wait_for
@@ -97,12 +97,7 @@ def stamped_offsets(pipeline: Pipeline) -> Iterator[tuple[str, Callable[[int, st
             return consumer.commit(offsets=[place], asynchronous=False)
 
         [stored] = consumer.committed([TopicPartition(pipeline.orders, 0)], TIMEOUT_S)
-        # The client reads on past the metadata's end, so it is cut after the cluster's id.
-        try:
-            text = stored.metadata or ""
-        except UnicodeDecodeError as error:
-            text = error.object[: error.start].decode()
-        yield re.sub(r"(?s)( cluster=.{22}).*", r"\1", text), commit
+        yield offset_metadata(stored, ending=r" cluster=.{22}"), commit
 
 
 def iso_time(time_ms: int) -> str:

@@ -9,6 +9,7 @@ from chaos.proxy import Proxy
 from chaos.roles import owned, wait_election, wait_spread
 from chaos.traffic import Traffic
 from harness import order, wait_for
+from harness.kafka import offset_metadata
 
 LONG_SESSION = ("-X", "session.timeout.ms=300000")
 EARLY = "taking over early"
@@ -21,7 +22,7 @@ def wait_heartbeats(pipeline, count):
 
     def enough():
         offsets = pipeline.kafka.committed(f"{pipeline.app}-heartbeats")
-        seen.update(each.metadata for each in offsets if each.partition == 0)
+        seen.update(offset_metadata(each, ending="}") for each in offsets if each.partition == 0)
         return len(seen) > count
 
     wait_for(enough, "heartbeats")
